@@ -1,15 +1,14 @@
 """The page views that the workloads read, and the facts by which a run is checked."""
 
 import json
-import os
 import random
-import shutil
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
+
+from bench.generated import fresh_marker, stamp
 
 SCHEMA = "ts TIMESTAMP, user_id BIGINT, page STRING, country STRING, amount DOUBLE"
 USERS = 1_000_000
@@ -21,7 +20,6 @@ DELAY_SECONDS = 10
 LARGE_AMOUNT = 50
 
 _START = datetime(2024, 1, 1)
-_FIRST_MTIME = 1_700_000_000
 
 
 @dataclass(frozen=True)
@@ -64,11 +62,8 @@ class Dataset:
 def dataset(cache: Path, shape: Shape) -> Dataset:
     """Generate the files, unless this version of the generator has already done so."""
     home = cache / f"rows-{shape.rows}"
-    version = sha256(Path(__file__).read_bytes()).hexdigest()[:12]
-    folder, record = home / "input", home / f"facts-{version}.json"
+    folder, record = home / "input", fresh_marker(home, __file__)
     if not record.exists():
-        if home.exists():
-            shutil.rmtree(home)
         folder.mkdir(parents=True)
         # In other processes, also because a child's peak memory starts at its parent's.
         with ProcessPoolExecutor() as pool:
@@ -106,8 +101,7 @@ def _write_batch(folder: Path, shape: Shape, batch: int) -> Facts:
                 large_amounts += cents > LARGE_AMOUNT * 100
                 users.add(user)
                 groups.add((row // rows_per_window, page))
-        # A file source takes files in the order of their modification times.
-        os.utime(path, (_FIRST_MTIME + number, _FIRST_MTIME + number))
+        stamp(path, number)
     watermark = (shape.rows - 1) / ROWS_PER_SECOND - DELAY_SECONDS
     closed = sum((window + 1) * WINDOW_SECONDS <= watermark for window, _ in groups)
     return Facts(large_amounts, closed, len(users))

@@ -1,14 +1,14 @@
 """The input of the scaling workload: one stream, cut off at three lengths."""
 
-import os
 import random
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
+
+from bench.generated import fresh_marker, stamp
 
 SCHEMA = "ts TIMESTAMP, id BIGINT, even BIGINT, hot BIGINT"
 TABLE_SCHEMA = "key BIGINT, label STRING"
@@ -26,7 +26,6 @@ _ROWS_PER_KEY = 4
 _KEY_SECONDS = 4
 _START_UP_ROWS = 10
 _START = datetime(2024, 1, 1)
-_FIRST_MTIME = 1_700_000_000
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,9 @@ def inputs(cache: Path, rows: int) -> Inputs:
         long=Stream(home / "long", FACTOR * files * rows_per_file),
         table=home / "table",
     )
-    done = home / f"done-{sha256(Path(__file__).read_bytes()).hexdigest()[:12]}"
+    done = fresh_marker(home, __file__)
     if done.exists():
         return made
-    if home.exists():
-        shutil.rmtree(home)
     for folder in (made.start_up.folder, made.short.folder, made.long.folder, made.table):
         folder.mkdir(parents=True)
     # In other processes, also because a child's peak memory starts at its parent's.
@@ -90,6 +87,5 @@ def _write_file(folder: Path, rows: int, number: int) -> Path:
             key = 1 + int(row / _ROWS_PER_KEY + draw() * live_keys)
             hot = 0 if draw() < 0.5 else key
             file.write(f'{{"ts":"{clock}","id":{row},"even":{key},"hot":{hot}}}\n')
-    # A file source takes files in the order of their modification times.
-    os.utime(path, (_FIRST_MTIME + number, _FIRST_MTIME + number))
+    stamp(path, number)
     return path
