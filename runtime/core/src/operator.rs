@@ -63,6 +63,9 @@ pub trait OperatorFactory: Send + Sync {
     fn create(&self, context: OperatorContext) -> Result<Box<dyn Operator>>;
 }
 
+/// In a state's id, it comes before the name of a sink that has a copy of its own.
+pub const COPY_MARK: char = '~';
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StateDescriptor {
     /// The name under which checkpoints hold the state. It does not depend on the operator's place in the plan.

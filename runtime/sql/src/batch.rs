@@ -2,6 +2,7 @@
 //!
 //! It is planned like a stream in complete mode, and each stage runs as one task, one after another.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -18,7 +19,9 @@ use crate::analyze::Analyzer;
 use crate::dataflow::{Action, Dataflow, StageInput};
 use crate::expr::schema_of;
 use crate::logical::{ONE_ROW, Plan};
-use crate::lower::{Branch, Settings, lower};
+use crate::lower::{Settings, lower};
+use crate::pushdown::push_filters;
+use crate::sharing::{Branch, Timing};
 
 /// The result of a SELECT that can read these tables and nothing else.
 pub fn query(sql: &str, tables: &[NamedTable], zone: Tz) -> Result<RecordBatch> {
@@ -29,7 +32,8 @@ pub fn query(sql: &str, tables: &[NamedTable], zone: Tz) -> Result<RecordBatch> 
             .iter()
             .enumerate()
             .for_each(|(index, table)| analyzer.add_table(index, &table.name, &table.schema));
-        BatchQuery::new(analyzer.sql("", sql)?, zone)?
+        let plan = analyzer.sql("", sql)?;
+        BatchQuery::new(&analyzer.join_subqueries(&plan)?, zone)?
             .run(&Tables::new(tables.iter().map(|table| table.rows.clone()).collect()))
     })
 }
@@ -37,9 +41,10 @@ pub fn query(sql: &str, tables: &[NamedTable], zone: Tz) -> Result<RecordBatch> 
 pub(crate) struct BatchQuery(Dataflow);
 
 impl BatchQuery {
-    pub fn new(plan: Plan, zone: Tz) -> Result<Self> {
+    pub fn new(plan: &Plan, zone: Tz) -> Result<Self> {
+        let plan = push_filters(plan, &BTreeSet::new())?;
         lower(
-            &[Branch { name: String::new(), mode: OutputMode::Complete, plan }],
+            &[Branch { name: String::new(), mode: OutputMode::Complete, plan, timing: Timing::new() }],
             Settings { real_time: false, zone },
         )
         .map(Self)

@@ -82,13 +82,13 @@ pub enum Partitioning {
     Keys(Vec<Expression>),
 }
 
-/// A declared watermark, as one sink's branch sees it.
+/// A declared watermark, as the branches of some sinks see it.
 pub struct Clock {
     /// The source or view that declares it.
     pub name: String,
     pub delay: Duration,
-    /// The index of the sink.
-    pub sink: usize,
+    /// The indices of the sinks, whose watermarks the same rows move.
+    pub sinks: Vec<usize>,
 }
 
 pub struct SinkInput {

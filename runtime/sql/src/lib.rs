@@ -1,7 +1,7 @@
 //! Spark's dialect and functions, and a manifest's plan cut into stages.
 //!
-//! `syntax` parses; `analyze` resolves names and types into a `logical` plan; `pushdown` moves its filters;
-//! `lower` cuts it into a [`Dataflow`] whose expressions DataFusion evaluates. None of it does I/O.
+//! `syntax` parses; `analyze` resolves names and types into a `logical` plan; `sharing` and `pushdown`
+//! move its filters; `lower` cuts it into a [`Dataflow`] whose expressions DataFusion evaluates. None of it does I/O.
 
 mod analyze;
 pub mod batch;
@@ -17,6 +17,8 @@ mod lower;
 mod nested;
 mod output_mode;
 mod pushdown;
+mod sharing;
+mod state_names;
 mod syntax;
 
 use arrow::datatypes::SchemaRef;
@@ -28,7 +30,8 @@ use rillway_crds::validate::Trigger;
 use analyze::Analyzer;
 pub use dataflow::Dataflow;
 pub use functions::names as function_names;
-use lower::{Branch, Settings};
+use lower::Settings;
+use sharing::{Branch, Timing};
 
 /// Enough for the deepest SQL that the limits let through. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -58,7 +61,11 @@ pub fn plan(spec: &StreamingQuerySpec, schemas: Schemas, zone: Tz) -> Result<Dat
             let (plan, mode) = (analyzer.output(&output)?, output.sink.output_mode.unwrap_or_default());
             output_mode::check(&plan, mode)
                 .map_err(|error| error.at(format_args!("{}.outputMode", output.place)))?;
-            branches.push(Branch { name: output.name.to_lowercase(), mode, plan });
+            branches.push(Branch { name: output.name.to_lowercase(), mode, plan, timing: Timing::new() });
+        }
+        let mut branches = sharing::separate(&branches)?;
+        for branch in &mut branches {
+            branch.plan = analyzer.join_subqueries(&branch.plan)?;
         }
         let flow = lower::lower(&branches, Settings { real_time: Trigger::of(spec)?.is_real_time(), zone })?;
         Ok(Dataflow { warnings: analyzer.into_warnings(), ..flow })

@@ -140,6 +140,28 @@ pub struct RepartitionStep {
     pub keys: Vec<Expr>,
 }
 
+impl Step {
+    /// The expressions over its inputs' columns.
+    pub fn values_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::Scan(_) | Self::Table(_) | Self::Watermark(_) | Self::Union | Self::Limit { .. } => {
+                Vec::new()
+            }
+            Self::Project(values)
+            | Self::Filter(values)
+            | Self::Deduplicate(DeduplicateStep { keys: values, .. })
+            | Self::Join(JoinStep { conditions: values, .. })
+            | Self::Repartition(RepartitionStep { keys: values, .. }) => values.iter_mut().collect(),
+            Self::Aggregate(AggregateStep { keys, folds, .. }) => {
+                keys.iter_mut().chain(folds.iter_mut().flat_map(|(_, args)| args)).collect()
+            }
+            Self::Observe(observe) => observe.folds.iter_mut().flat_map(|(_, args)| args).collect(),
+            Self::Explode { array: value, .. } | Self::Slide { pane_end: value, .. } => vec![value],
+            Self::Sort(keys) => keys.iter_mut().map(|(key, _)| key).collect(),
+        }
+    }
+}
+
 impl Plan {
     pub fn new(step: Step, inputs: Vec<Self>, columns: Vec<Column>) -> Self {
         let steps = inputs.iter().fold(1, |steps, input| input.steps.saturating_add(steps));
@@ -201,6 +223,21 @@ impl Plan {
 
     pub fn joins_streams(&self) -> bool {
         matches!(self.node.step, Step::Join(_)) && self.node.inputs.iter().all(|input| input.is_stream)
+    }
+
+    #[must_use]
+    pub fn with_states_renamed(&self, rename: &impl Fn(&str) -> Option<StateId>) -> Self {
+        let mut step = self.node.step.clone();
+        if let Step::Join(JoinStep { state, .. })
+        | Step::Aggregate(AggregateStep { state, .. })
+        | Step::Deduplicate(DeduplicateStep { state, .. })
+        | Step::Limit { state, .. } = &mut step
+            && let Some(name) = self.state().and_then(|state| rename(state))
+        {
+            *state = name;
+        }
+        let inputs = self.node.inputs.iter().map(|input| input.with_states_renamed(rename)).collect();
+        Self::new(step, inputs, self.columns.clone())
     }
 
     /// The state that this step keeps, if it is one that can.

@@ -50,7 +50,13 @@ impl Pushdown<'_> {
                     Grouping::Sliding(_) => 1,
                     Grouping::Sessions => 2,
                 };
-                one(in_terms_of(movable, &plan.columns[window_keys..], &aggregate.keys[window_keys..]))
+                let (below, kept) = in_terms_of(
+                    movable.clone(),
+                    &plan.columns[window_keys..],
+                    &aggregate.keys[window_keys..],
+                );
+                // A state may hold groups from before the filter was written.
+                one((below, if plan.is_stream { movable } else { kept }))
             }
             Step::Explode { array, is_outer } => {
                 let (mut below, kept) = avoiding(&plan.ids() - &inputs[0].ids());
@@ -162,11 +168,5 @@ fn in_terms_of(conditions: Vec<Expr>, columns: &[Column], exprs: &[Expr]) -> (Ve
 }
 
 fn substitute(condition: &Expr, columns: &[Column], exprs: &[Expr]) -> Result<Expr> {
-    condition.rewrite(&mut |part| {
-        Ok(columns
-            .iter()
-            .zip(exprs)
-            .find(|(column, _)| part.column_id() == Some(column.id))
-            .map(|(_, expr)| expr.clone()))
-    })
+    condition.substitute(&columns.iter().map(Column::expr).collect::<Vec<_>>(), exprs)
 }

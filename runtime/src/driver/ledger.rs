@@ -102,7 +102,8 @@ impl Ledger {
     /// By clock: the watermark that a planned batch gives it.
     pub fn planned_watermarks(&self, batch: &PlannedBatch) -> Arc<[Watermark]> {
         let of_clock = |clock: &Clock| {
-            batch.watermarks.get(&self.query.sinks[clock.sink].name).copied().unwrap_or_default()
+            let of_sink = |sink: &usize| batch.watermarks.get(&self.query.sinks[*sink].name).copied();
+            clock.sinks.iter().filter_map(of_sink).max().unwrap_or_default()
         };
         self.query.flow.clocks.iter().map(of_clock).collect()
     }
@@ -120,12 +121,12 @@ impl Ledger {
     }
 
     fn by_clock(&self, pick: impl Fn(&Clock, &Watermarks) -> Watermark) -> Vec<Watermark> {
-        self.query
-            .flow
-            .clocks
-            .iter()
-            .map(|clock| self.watermarks(clock.sink).map(|branch| pick(clock, branch)).unwrap_or_default())
-            .collect()
+        // A sink that is new to a clock has yet to catch up with the others.
+        let of_clock = |clock: &Clock| {
+            let branches = clock.sinks.iter().filter_map(|sink| self.watermarks(*sink));
+            branches.map(|branch| pick(clock, branch)).max().unwrap_or_default()
+        };
+        self.query.flow.clocks.iter().map(of_clock).collect()
     }
 
     pub fn watermarks(&self, sink: usize) -> Option<&Watermarks> {
@@ -143,9 +144,9 @@ impl Ledger {
     pub fn note_event_times(&mut self, readings: &[ClockReading]) {
         for reading in readings {
             let clock = &self.query.flow.clocks[reading.clock];
-            if let (Some(times), Some(sink)) =
-                (reading.times, self.record.sinks.get_mut(&self.query.sinks[clock.sink].name))
-            {
+            let Some(times) = reading.times else { continue };
+            for sink in &clock.sinks {
+                let sink = self.record.sinks.entry(self.query.sinks[*sink].name.clone()).or_default();
                 let own = sink.watermarks.inputs.entry(clock.name.clone()).or_insert(Watermark::NONE);
                 *own = times.watermark(clock.delay).max(*own);
             }
@@ -181,14 +182,14 @@ impl Ledger {
             Some(batch) => {
                 watermarks.current = batch.watermarks.get(name).copied().unwrap_or(watermarks.current);
                 // Spark's rule: the least over the inputs, where one that has seen nothing stands at the epoch.
-                let own = clocks.iter().filter(|clock| clock.sink == sink);
+                let own = clocks.iter().filter(|clock| clock.sinks.contains(&sink));
                 own.map(|clock| watermarks.inputs.get(&clock.name).copied().unwrap_or_default()).min()
             }
             None => {
                 let readings = reports
                     .iter()
                     .flat_map(|report| &report.clocks)
-                    .filter(|reading| clocks[reading.clock].sink == sink);
+                    .filter(|reading| clocks[reading.clock].sinks.contains(&sink));
                 let least = readings.map(|reading| reading.watermark).min();
                 watermarks.current = watermarks.current.max(least.unwrap_or_default());
                 least

@@ -124,3 +124,37 @@ fn a_file_that_is_dated_far_ahead_hides_no_later_one() {
         assert_eq!(project.run(0).totals(), json!({"a": total}));
     }
 }
+
+#[test]
+fn a_string_that_changes_case_is_another_key_and_a_column_is_not() {
+    let by = |key: &str| json!({"sql": format!("SELECT SUM(n) FROM events GROUP BY {key}")});
+    let project = started(by("date_format(ts, 'mm')"), &[event("a", 1)]);
+    project.define(by("DATE_FORMAT(TS, 'mm')"));
+    project.run(0);
+    project.define(by("date_format(ts, 'MM')"));
+    assert!(project.run(2).log().contains("does not fit its checkpoint"));
+}
+
+#[test]
+fn a_join_and_its_sums_keep_their_state_in_any_order() {
+    let query = |sums: &str, on: &str| json!({"sql": format!("SELECT {sums} FROM events a JOIN events b ON {on} AND a.n < b.n")});
+    let project = started(
+        query("sum(a.n) AS low, sum(b.n) AS high", "a.key = b.key AND a.n % 2 = b.n % 2"),
+        &[event("a", 1), event("a", 101)],
+    );
+    project.define(query("sum(b.n) AS high, sum(a.n) AS low", "b.n % 2 = a.n % 2 AND a.key = b.key"));
+    project.add(&[event("a", 3)]);
+    assert_eq!(project.run(0).rows(), [json!({"high": 205, "low": 5})]);
+}
+
+#[test]
+fn a_new_filter_on_a_key_hides_the_groups_that_were_stored() {
+    let query = |filter: &str| {
+        let sql = format!("SELECT key, sum(n) AS total FROM events GROUP BY key {filter}");
+        json!({"sql": sql, "sink": {"format": "console", "outputMode": "complete"}})
+    };
+    let project = started(query(""), &[event("a", 1), event("b", 1)]);
+    project.define(query("HAVING key = 'a'"));
+    project.add(&[event("a", 1)]);
+    assert_eq!(project.run(0).totals(), json!({"a": 2}));
+}

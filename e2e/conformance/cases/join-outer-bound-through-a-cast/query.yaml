@@ -30,6 +30,6 @@ spec:
       column: ts
       delay: 10 seconds
   sql: select e.id,c.id cid from ev e left join cl c on e.k=c.k and cast(c.ts as long)
-    between cast(e.ts as long) and cast(e.ts as long)+60
+    >= cast(e.ts as long) and cast(c.ts as long) <= cast(e.ts as long)+60
   trigger:
     availableNow: {}

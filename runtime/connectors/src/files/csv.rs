@@ -21,8 +21,13 @@ struct CsvFiles {
 
 pub fn format(config: &SourceConfig) -> Result<Arc<dyn FileFormat>> {
     let options = &config.options;
-    let known =
-        [&["inferSchema"], CsvOptions::NAMES, CsvOptions::FILE_NAMES, framing::OPTIONS, bad_input::OPTIONS];
+    let known = [
+        &["inferSchema"][..],
+        &CsvOptions::names(),
+        CsvOptions::FILE_NAMES,
+        framing::OPTIONS,
+        bad_input::OPTIONS,
+    ];
     check_options(options, &known, CsvOptions::UNSUPPORTED)?;
     let csv = CsvOptions::new(bad_input::default_mode(options, Mode::Permissive), config.time_zone)
         .with(options)?;

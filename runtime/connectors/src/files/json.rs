@@ -26,7 +26,7 @@ pub fn format(config: &SourceConfig) -> Result<Arc<dyn FileFormat>> {
     let options = &config.options;
     check_options(
         options,
-        &[OPTIONS, JsonOptions::NAMES, framing::OPTIONS, bad_input::OPTIONS],
+        &[OPTIONS, &JsonOptions::names(), framing::OPTIONS, bad_input::OPTIONS],
         JsonOptions::UNSUPPORTED,
     )?;
     let mode = bad_input::default_mode(options, Mode::Permissive);

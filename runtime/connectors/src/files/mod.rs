@@ -37,10 +37,10 @@ pub use table::table;
 const OPTIONS: &[&str] =
     &["path", "storage.*", "basePath", "pathGlobFilter", "recursiveFileLookup", "ignoreMissingFiles"];
 
-const STREAM_OPTIONS: &[&str] = &["maxFilesPerTrigger", "maxBytesPerTrigger", "latestFirst", "maxFileAge"];
+const STREAM_OPTIONS: &[&str] =
+    &["maxFilesPerTrigger", "maxBytesPerTrigger", "latestFirst", "maxFileAge", "cleanSource"];
 
 const UNSUPPORTED: &[&str] = &[
-    "cleanSource",
     "discardCachedInputRatio",
     "fileNameOnly",
     "ignoreCorruptFiles",
@@ -52,6 +52,10 @@ const UNSUPPORTED: &[&str] = &[
 
 /// Refuses any option that is neither a format's own nor one of all files.
 fn check_options(options: &Options, own: &[&[&str]], unsupported: &[&str]) -> Result<()> {
+    options.read("cleanSource", |mode| match mode.eq_ignore_ascii_case("off") || mode == "false" {
+        true => Ok(()),
+        false => Err("Rillway does not support moving or deleting input. Set it to `off`.".to_owned()),
+    })?;
     check_names(options, &[OPTIONS, STREAM_OPTIONS, &own.concat()], &[UNSUPPORTED, unsupported])
 }
 

@@ -20,6 +20,9 @@ pub struct TimeFormats {
 }
 
 impl TimeFormats {
+    /// With that of the zone, which [`zone_option`] reads.
+    pub const NAMES: &[&str] = &["timeZone", "dateFormat", "timestampFormat", "timestampNTZFormat"];
+
     pub fn for_reading(options: &Options) -> Result<Self> {
         Self::new(options, Pattern::compile_for_reading)
     }

@@ -37,8 +37,10 @@ impl Layout {
         let record_fields = records::fields(options.boolean("includeHeaders")?.unwrap_or(false));
         let bad_input = BadInput::new("source", config)?;
         if !super::has_json_values(options)? {
-            if let Some(name) =
-                JsonOptions::NAMES.iter().chain(bad_input::OPTIONS).find(|name| options.get(name).is_some())
+            if let Some(name) = JsonOptions::names()
+                .into_iter()
+                .chain(bad_input::OPTIONS.iter().copied())
+                .find(|name| options.get(name).is_some())
             {
                 return Err(options.refuse(name, "it applies only with the option `valueFormat: json`."));
             }

@@ -64,7 +64,7 @@ pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
     let options = &config.options;
     check_names(
         options,
-        &[OPTIONS, JsonOptions::NAMES, bad_input::OPTIONS],
+        &[OPTIONS, &JsonOptions::names(), bad_input::OPTIONS],
         &[UNSUPPORTED, JsonOptions::UNSUPPORTED],
     )?;
     let settings = Settings::new(options, Role::Consumer)?;

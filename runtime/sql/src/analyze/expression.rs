@@ -9,6 +9,7 @@ use super::access::last_name;
 use super::literal;
 use super::scope::Scope;
 use super::select::parts_of;
+use super::subquery::{EXISTS, SCALAR, Subqueries};
 use crate::cast::{OnError, cast};
 use crate::ddl::parse_type;
 use crate::expr::{Expr, MOST_DEPTH, too_large};
@@ -28,6 +29,7 @@ pub struct Binder<'a> {
     pub scope: &'a Scope,
     /// Names that count only where `scope` has none, such as the aliases of the SELECT list.
     pub fallback: Option<&'a Scope>,
+    pub subqueries: &'a Subqueries,
     pub zone: Tz,
     /// How deep in its expression the syntax in hand is. The parser does not limit `a + b + c + ...`.
     pub depth: u32,
@@ -138,9 +140,11 @@ impl Binder<'_> {
             }
             Ast::Struct { values, .. } if !values.is_empty() => self.structure(values, false),
             Ast::Tuple(values) => self.structure(values, true),
-            Ast::Subquery(_) | Ast::InSubquery { .. } | Ast::Exists { .. } => {
-                here(Err(Error::invalid("a subquery cannot stand here. Write it as a join.")))
+            Ast::Subquery(query) => here(self.subquery(SCALAR, query, Vec::new())),
+            Ast::Exists { subquery, negated } => {
+                here(negated_if(*negated, self.subquery(EXISTS, subquery, Vec::new())))
             }
+            Ast::InSubquery { expr, subquery, negated } => here(self.membership(expr, subquery, *negated)),
             Ast::JsonAccess { .. } => here(Err(Error::invalid(
                 "`value:path` is not supported. Use `get_json_object` or `from_json`.",
             ))),

@@ -5,6 +5,7 @@ use rillway_crds::suggest;
 use sqlparser::ast::{self, JoinConstraint, JoinOperator, Spanned, TableFactor};
 
 use super::Analyzer;
+use super::generate::Generator;
 use super::scope::{Relation, Visibility};
 use super::select::parts_of;
 use crate::logical::{ONE_ROW, Plan, Step};
@@ -16,6 +17,10 @@ impl Analyzer {
         let Some((first, others)) = tables.split_first() else { return Ok(Relation::of(one_row())) };
         let first = self.joins(first)?;
         others.iter().try_fold(first, |left, tables| {
+            if let Some(generator) = Generator::in_from(&tables.relation) {
+                let relation = self.with_generator(left, &generator)?;
+                return self.joined_with(relation, &tables.joins);
+            }
             let right = self.joins(tables)?;
             self.join(left, right, &JoinOperator::CrossJoin(JoinConstraint::None))
         })
@@ -23,13 +28,23 @@ impl Analyzer {
 
     fn joins(&mut self, ast::TableWithJoins { relation, joins }: &ast::TableWithJoins) -> Result<Relation> {
         let first = self.table(relation)?;
+        self.joined_with(first, joins)
+    }
+
+    fn joined_with(&mut self, first: Relation, joins: &[ast::Join]) -> Result<Relation> {
         joins.iter().try_fold(first, |left, join| {
+            if let Some(generator) = Generator::in_from(&join.relation) {
+                return self.join_generator(left, generator, &join.join_operator);
+            }
             let right = self.table(&join.relation)?;
             self.join(left, right, &join.join_operator)
         })
     }
 
     fn table(&mut self, table: &TableFactor) -> Result<Relation> {
+        if let Some(generator) = Generator::in_from(table) {
+            return self.with_generator(Relation::of(one_row()), &generator);
+        }
         let (relation, alias) = match table {
             TableFactor::Table { name, alias, args: None, sample: None, with_hints, .. }
                 if with_hints.is_empty() =>
@@ -61,11 +76,12 @@ impl Analyzer {
         let plan = self.project(plan, scope.entries.iter().map(|entry| entry.value.clone()).collect());
         for (entry, column) in scope.entries.iter_mut().zip(&plan.columns) {
             (entry.table, entry.value) = (Some(name.to_owned()), column.expr());
+            self.tables.insert(column.id, name.to_lowercase());
         }
         Ok(Relation { plan: super::within_limits(plan)?, scope })
     }
 
-    pub(super) fn aliased(&self, mut relation: Relation, alias: &ast::TableAlias) -> Result<Relation> {
+    pub(super) fn aliased(&mut self, mut relation: Relation, alias: &ast::TableAlias) -> Result<Relation> {
         relation.scope.entries.retain(|entry| entry.visibility != Visibility::Qualified);
         let mut shown: Vec<_> =
             relation.scope.entries.iter_mut().filter(|entry| entry.visibility == Visibility::Shown).collect();
@@ -80,7 +96,10 @@ impl Analyzer {
         for (entry, column) in shown.iter_mut().zip(&alias.columns) {
             entry.value.name = column.name.value.as_str().into();
         }
-        relation.scope.entries.iter_mut().for_each(|entry| entry.table = Some(alias.name.value.clone()));
+        for entry in &mut relation.scope.entries {
+            entry.table = Some(alias.name.value.clone());
+            self.tables.extend(entry.value.column_id().map(|id| (id, alias.name.value.to_lowercase())));
+        }
         Ok(relation)
     }
 }

@@ -1,8 +1,8 @@
-//! Generators, in a LATERAL VIEW or a SELECT list.
+//! Generators, in FROM, a LATERAL VIEW or a SELECT list.
 
 use arrow::datatypes::DataType;
 use rillway_core::{Error, Result};
-use sqlparser::ast;
+use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 
 use super::Analyzer;
 use super::scope::{Entry, Relation, Visibility};
@@ -11,28 +11,100 @@ use crate::functions::generator;
 use crate::logical::{Plan, Step};
 use crate::nested;
 
+/// A call that adds columns, and a row for each of its results.
+pub struct Generator {
+    call: ast::Expr,
+    is_outer: bool,
+    table: Option<String>,
+    aliases: Vec<String>,
+}
+
+impl Generator {
+    pub fn in_lateral_view(view: &ast::LateralView) -> Self {
+        Self {
+            call: view.lateral_view.clone(),
+            is_outer: view.outer,
+            table: Some(super::select::parts_of(&view.lateral_view_name).join(".")),
+            aliases: view.lateral_col_alias.iter().map(|alias| alias.value.clone()).collect(),
+        }
+    }
+
+    pub fn in_from(table: &TableFactor) -> Option<Self> {
+        let (name, args, alias) = match table {
+            TableFactor::Function { name, args, alias, .. } => (name, args, alias),
+            TableFactor::Table { name, args: Some(list), alias, .. } => (name, &list.args, alias),
+            _ => return None,
+        };
+        let list =
+            ast::FunctionArgumentList { duplicate_treatment: None, args: args.clone(), clauses: Vec::new() };
+        let call = ast::Function {
+            name: name.clone(),
+            uses_odbc_syntax: false,
+            parameters: ast::FunctionArguments::None,
+            args: ast::FunctionArguments::List(list),
+            filter: None,
+            null_treatment: None,
+            over: None,
+            within_group: Vec::new(),
+        };
+        Some(Self {
+            call: ast::Expr::Function(call),
+            is_outer: false,
+            table: alias.as_ref().map(|alias| alias.name.value.clone()),
+            aliases: alias
+                .iter()
+                .flat_map(|alias| &alias.columns)
+                .map(|column| column.name.value.clone())
+                .collect(),
+        })
+    }
+}
+
 impl Analyzer {
-    pub(super) fn lateral_view(
+    pub(super) fn with_generator(
         &mut self,
         Relation { plan, mut scope }: Relation,
-        view: &ast::LateralView,
+        generator: &Generator,
     ) -> Result<Relation> {
-        let value = self.binder(&scope).bind(&view.lateral_view)?;
+        let value = self.binder(&scope).bind(&generator.call)?;
         let (rows, is_outer) = generator::parts(&value).filter(|_| !value.has_fold()).ok_or_else(|| {
             Error::invalid(format!(
-                "LATERAL VIEW needs a generator such as `explode`, and `{}` is none.",
+                "a call in FROM or LATERAL VIEW is a generator such as `explode`, and `{}` is none.",
                 value.name
             ))
         })?;
-        let aliases: Vec<String> = view.lateral_col_alias.iter().map(|alias| alias.value.clone()).collect();
-        let (plan, members) = self.generate(plan, rows.clone(), is_outer || view.outer, &aliases)?;
-        let table = super::select::parts_of(&view.lateral_view_name).join(".");
-        scope.entries.extend(members.into_iter().map(|value| Entry {
-            table: Some(table.clone()),
-            value,
-            visibility: Visibility::Shown,
-        }));
+        let (plan, members) =
+            self.generate(plan, rows.clone(), is_outer || generator.is_outer, &generator.aliases)?;
+        let entry = |value| Entry { table: generator.table.clone(), value, visibility: Visibility::Shown };
+        scope.entries.extend(members.into_iter().map(entry));
         Ok(Relation { plan, scope })
+    }
+
+    pub(super) fn join_generator(
+        &mut self,
+        left: Relation,
+        generator: Generator,
+        join: &JoinOperator,
+    ) -> Result<Relation> {
+        use JoinOperator::{CrossJoin, Inner, Join, Left, LeftOuter};
+        let is_unconditional = |on: &JoinConstraint| match on {
+            JoinConstraint::On(ast::Expr::Value(value)) => value.value == ast::Value::Boolean(true),
+            other => *other == JoinConstraint::None,
+        };
+        match join {
+            Join(on) | Inner(on) | CrossJoin(on) if is_unconditional(on) => {
+                self.with_generator(left, &generator)
+            }
+            Left(on) | LeftOuter(on) if is_unconditional(on) => {
+                self.with_generator(left, &Generator { is_outer: true, ..generator })
+            }
+            Join(JoinConstraint::On(on)) | Inner(JoinConstraint::On(on)) => {
+                self.with_generator(left, &generator).and_then(|relation| self.filter(relation, on))
+            }
+            _ => Err(Error::invalid(
+                "a generator takes an inner join, or a left one with no condition. Put it in a subquery.",
+            )),
+        }
     }
 
     /// Returns a plan with a row for each of `rows`, and the values of their members.

@@ -1,7 +1,7 @@
 //! Splits a grouped SELECT into an aggregate of keys and folds, and the projection that finishes it.
 
 use arrow::datatypes::DataType;
-use rillway_core::{Error, Result, types};
+use rillway_core::{Error, Result};
 use rillway_operators::aggregate::FoldKind;
 
 use super::Analyzer;
@@ -13,6 +13,7 @@ use crate::functions::predicate::{conjuncts, is_not_null};
 use crate::functions::window::{SESSION, Window, instant_of, is_window};
 use crate::functions::{self, keys, structs};
 use crate::logical::{AggregateStep, DeduplicateStep, Deduplication, Folds, Grouping, Plan, Step};
+use crate::state_names::{name_of, order_of};
 
 /// What a SELECT computes of its input.
 pub struct Selection {
@@ -30,11 +31,11 @@ struct StoredKeys {
 }
 
 impl Selection {
-    fn values(&self) -> impl Iterator<Item = &Expr> {
+    pub fn values(&self) -> impl Iterator<Item = &Expr> {
         self.outputs.iter().chain(&self.having)
     }
 
-    fn rewrite(&self, replace: &mut impl FnMut(&Expr) -> Result<Option<Expr>>) -> Result<Self> {
+    pub fn rewrite(&self, replace: &mut impl FnMut(&Expr) -> Result<Option<Expr>>) -> Result<Self> {
         let mut all =
             |values: &[Expr]| values.iter().map(|value| value.rewrite(replace)).collect::<Result<Vec<_>>>();
         Ok(Self {
@@ -92,7 +93,7 @@ impl Analyzer {
 
     fn group(&mut self, input: Plan, selection: &Selection) -> Result<Plan> {
         check_keys(&selection.keys)?;
-        let selection = &self.count_distinct_by_sets(selection)?;
+        let selection = &self.with_twins_named(&self.count_distinct_by_sets(selection)?)?;
         if let Some(column) = selection.values().find_map(|value| ungrouped(value, &selection.keys)) {
             return Err(Error::invalid(format!(
                 "`{}` is neither grouped nor aggregated. Add it to GROUP BY, or put it in an aggregate function such as `any_value`.",
@@ -101,15 +102,6 @@ impl Analyzer {
         }
         let StoredKeys { keys, grouping, has_event_time } = StoredKeys::of(&selection.keys, input.is_stream)?;
         let folds = folds_of(selection.values());
-        let mut neighbours = keys.windows(2).chain(folds.windows(2));
-        if let Some(twins) =
-            neighbours.find(|pair| input.is_stream && stored_order(&pair[0]) == stored_order(&pair[1]))
-        {
-            return Err(Error::invalid(format!(
-                "two different expressions both read `{}`, so a checkpoint could not tell their state apart. Give the columns that they read other names in a view.",
-                twins[0].definition
-            )));
-        }
         let stored: Vec<(&Expr, Column)> =
             keys.iter().chain(&folds).map(|value| (value, self.stored_column(value))).collect();
         let column_of =
@@ -164,7 +156,7 @@ impl Analyzer {
     }
 
     pub(super) fn stored_column(&mut self, value: &Expr) -> Column {
-        Column { name: value.definition.clone(), ..self.column_for(value) }
+        Column { name: name_of(value).into(), ..self.column_for(value) }
     }
 
     /// A fold over DISTINCT values sees only the rows that a deduplication marks as first. So each value is an
@@ -195,7 +187,7 @@ impl Analyzer {
                     .iter()
                     .map(|key| Ok(named(key)?.unwrap_or(key.clone())))
                     .collect::<Result<Vec<Expr>>>()?;
-                stored.sort_by_key(stored_order);
+                stored.sort_by_key(order_of);
                 stored.extend(values.iter().map(|value| value.clone().with_event_time(None)));
                 let state = self.state_id("distinct", &[&input]);
                 input = input.adding(
@@ -246,7 +238,7 @@ impl StoredKeys {
     fn of(written: &[Expr], is_stream: bool) -> Result<Self> {
         let mut keys: Vec<Expr> = Vec::new();
         written.iter().for_each(|key| add_once(&mut keys, key));
-        keys.sort_by_key(stored_order);
+        keys.sort_by_key(order_of);
         let Some(index) =
             keys.iter().position(is_window).or_else(|| keys.iter().position(|key| key.event_time.is_some()))
         else {
@@ -288,12 +280,8 @@ pub fn folds_of<'a>(values: impl Iterator<Item = &'a Expr>) -> Vec<Expr> {
     }
     let mut folds = Vec::new();
     values.for_each(|value| collect(value, &mut folds));
-    folds.sort_by_key(stored_order);
+    folds.sort_by_key(order_of);
     folds
-}
-
-pub fn stored_order(value: &Expr) -> (String, String, std::sync::Arc<str>) {
-    (value.definition.to_lowercase(), types::ddl(&value.data_type), value.definition.clone())
 }
 
 pub fn parts_of(folds: &[Expr]) -> Folds {
@@ -304,7 +292,7 @@ pub fn parts_of(folds: &[Expr]) -> Folds {
     folds.iter().filter_map(parts).collect()
 }
 
-fn add_once(values: &mut Vec<Expr>, value: &Expr) {
+pub fn add_once(values: &mut Vec<Expr>, value: &Expr) {
     if !values.contains(value) {
         values.push(value.clone());
     }

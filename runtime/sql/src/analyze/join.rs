@@ -43,7 +43,10 @@ impl Analyzer {
             JoinConstraint::On(_) | JoinConstraint::None => Vec::new(),
         };
         let mut conditions = match constraint {
-            JoinConstraint::On(on) => conjuncts(&self.row_condition("ON", &scope, on)?),
+            JoinConstraint::On(on) => {
+                self.plan_subqueries(on, &scope)?;
+                conjuncts(&self.row_condition("ON", &scope, on)?)
+            }
             _ => Vec::new(),
         };
         if !kind.shows_right() {

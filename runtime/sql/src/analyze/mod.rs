@@ -2,22 +2,27 @@
 
 mod access;
 mod call;
+mod correlated;
 mod expression;
 mod from;
 mod generate;
 mod grouping;
+mod grouping_sets;
 mod hint;
 mod join;
 mod lambda;
 mod literal;
+mod lookup;
 mod order;
 mod query;
 mod scope;
 mod select;
 mod state_id;
 mod subquery;
+mod twins;
 mod view;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema};
@@ -29,6 +34,7 @@ use crate::expr::{Column, ColumnId, Expr};
 use crate::logical::{Plan, StateId, Step};
 use crate::syntax;
 use scope::{Relation, Scope, Visibility};
+use subquery::Subqueries;
 
 /// Views that each read the one before twice would otherwise take for ever to plan.
 const MOST_STEPS: usize = 5_000;
@@ -42,6 +48,9 @@ pub struct Analyzer {
     /// The view that is being analysed.
     view: String,
     columns_made: u32,
+    /// The table or alias through which a column was last read.
+    tables: BTreeMap<ColumnId, String>,
+    subqueries: Subqueries,
     states: Vec<StateId>,
     warnings: Vec<String>,
 }
@@ -53,6 +62,8 @@ impl Analyzer {
             catalog: Vec::new(),
             view: String::new(),
             columns_made: 0,
+            tables: BTreeMap::new(),
+            subqueries: Subqueries::default(),
             states: Vec::new(),
             warnings: Vec::new(),
         }
@@ -119,7 +130,9 @@ impl Analyzer {
 
     pub fn sql(&mut self, view: &str, sql: &str) -> Result<Plan> {
         view.clone_into(&mut self.view);
-        self.query(&*syntax::parse_query(sql)?)
+        let plan = self.query(&*syntax::parse_query(sql)?);
+        self.subqueries.forget_syntax();
+        plan
     }
 
     fn input(&mut self, step: Step, schema: &Schema) -> Relation {
@@ -148,11 +161,10 @@ impl Analyzer {
     }
 
     fn column_for(&mut self, value: &Expr) -> Column {
-        Column {
-            event_time: value.event_time,
-            interval_span: value.interval_span,
-            ..self.new_column(value.name.clone(), &value.data_type)
-        }
+        let column = self.new_column(value.name.clone(), &value.data_type);
+        let table = value.column_id().and_then(|id| self.tables.get(&id)).cloned();
+        self.tables.extend(table.map(|table| (column.id, table)));
+        Column { event_time: value.event_time, interval_span: value.interval_span, ..column }
     }
 
     /// Each value becomes a new column of its name.
@@ -161,8 +173,8 @@ impl Analyzer {
         Plan::new(Step::Project(values), vec![input], columns)
     }
 
-    fn binder<'a>(&self, scope: &'a Scope) -> expression::Binder<'a> {
-        expression::Binder { scope, fallback: None, zone: self.zone, depth: 0 }
+    fn binder<'a>(&'a self, scope: &'a Scope) -> expression::Binder<'a> {
+        expression::Binder { scope, fallback: None, subqueries: &self.subqueries, zone: self.zone, depth: 0 }
     }
 }
 

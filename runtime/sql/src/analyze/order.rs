@@ -69,16 +69,19 @@ impl Analyzer {
     }
 
     pub(super) fn limited(&mut self, plan: Plan, clause: Option<&LimitClause>) -> Result<Plan> {
-        let (limit, offset) = match clause {
-            None => return Ok(plan),
-            Some(LimitClause::LimitOffset { limit, offset, .. }) => {
-                (limit.as_ref(), offset.as_ref().map(|offset| &offset.value))
-            }
-            Some(other) => return Err(unsupported(format_args!("`{other}`"))),
-        };
-        if offset.is_some() && plan.is_stream {
+        let Some(clause) = clause else { return Ok(plan) };
+        let (count, offset) = self.count_and_offset(clause)?;
+        if matches!(clause, LimitClause::LimitOffset { offset: Some(_), .. }) && plan.is_stream {
             return Err(unsupported("OFFSET on a stream"));
         }
+        let state = self.state_id("limit", &[&plan]);
+        Ok(plan.then(Step::Limit { state, offset, count }))
+    }
+
+    pub(super) fn count_and_offset(&self, clause: &LimitClause) -> Result<(u64, u64)> {
+        let LimitClause::LimitOffset { limit, offset, .. } = clause else {
+            return Err(unsupported(format_args!("`{clause}`")));
+        };
         let number = |written: &ast::Expr| {
             let value = self.binder(&Scope::default()).bind(written)?;
             match value
@@ -92,9 +95,10 @@ impl Analyzer {
                 ))),
             }
         };
-        let (count, offset) = (limit.map_or(Ok(u64::MAX), number)?, offset.map_or(Ok(0), number)?);
-        let state = self.state_id("limit", &[&plan]);
-        Ok(plan.then(Step::Limit { state, offset, count }))
+        Ok((
+            limit.as_ref().map_or(Ok(u64::MAX), number)?,
+            offset.as_ref().map_or(Ok(0), |offset| number(&offset.value))?,
+        ))
     }
 }
 

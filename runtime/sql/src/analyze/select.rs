@@ -5,7 +5,9 @@ use sqlparser::ast::{self, GroupByExpr, SelectItem, SelectItemQualifiedWildcardK
 
 use super::Analyzer;
 use super::expression::Binder;
+use super::generate::Generator;
 use super::grouping::{Selection, ungrouped};
+use super::grouping_sets::GroupBy;
 use super::order::{SortKeys, by_position};
 use super::scope::{Entry, Relation, Scope, Visibility};
 use crate::expr::{Column, Expr};
@@ -27,21 +29,23 @@ impl Analyzer {
         refuse_unsupported_clauses(select)?;
         let mut relation = self.from(&select.from)?;
         for view in &select.lateral_views {
-            relation = self.lateral_view(relation, view)?;
+            relation = self.with_generator(relation, &Generator::in_lateral_view(view))?;
         }
         if let Some(filter) = &select.selection {
             relation = self.filter(relation, filter)?;
         }
-        let mut projection = select.projection.clone();
-        self.join_subqueries(&mut relation, &mut projection)?;
         let Relation { plan, scope } = relation;
+        self.plan_subqueries(&select.projection, &scope)?;
+        self.plan_subqueries(&select.group_by, &scope)?;
+        self.plan_subqueries(&select.having, &scope)?;
+        order_by.map_or(Ok(()), |order_by| self.plan_subqueries(order_by, &scope))?;
         let (window, scope) = self.name_window(&select.group_by, scope)?;
-        let items = self.items(&projection, &scope)?;
+        let items = self.items(&select.projection, &scope)?;
         let mut outputs: Vec<Expr> = items
             .iter()
             .map(|item| generator::parts(&item.value).map_or(&item.value, |(rows, _)| rows).clone())
             .collect();
-        let keys = self.keys(&select.group_by, window, &scope, &outputs)?;
+        let GroupBy { keys, sets } = self.group_by(&select.group_by, window, &scope, &outputs)?;
         let aliases = Scope::of(outputs.clone());
         let having =
             select.having.as_ref().map(|having| self.having(having, &scope, &aliases, &keys)).transpose()?;
@@ -54,7 +58,12 @@ impl Analyzer {
             .map(|order| self.sort_keys(order, &outputs, Some(&scope)))
             .transpose()?;
         outputs.extend(hidden_order.iter().flatten().map(|(key, _)| key.clone()));
-        let mut plan = self.compute(plan, Selection { keys, outputs, having })?;
+        let selection = Selection { keys, outputs, having };
+        let (plan, selection) = match sets {
+            Some(sets) => self.expand_sets(plan, selection, &sets)?,
+            None => (plan, selection),
+        };
+        let mut plan = self.compute(plan, selection)?;
         if generates {
             plan = self.generate_items(plan, &items)?;
         }
@@ -70,12 +79,12 @@ impl Analyzer {
     }
 
     /// A window in GROUP BY can be read as the column `window` or `session_window`, which hides any other of that
-    /// name. Returns its position among the keys, and itself.
-    fn name_window(
+    /// name. Returns its syntax, and itself.
+    fn name_window<'a>(
         &self,
-        group_by: &GroupByExpr,
+        group_by: &'a GroupByExpr,
         mut scope: Scope,
-    ) -> Result<(Option<(usize, Expr)>, Scope)> {
+    ) -> Result<(Option<(&'a ast::Expr, Expr)>, Scope)> {
         let GroupByExpr::Expressions(keys, _) = group_by else { return Ok((None, scope)) };
         let name_of = |key: &ast::Expr| match key {
             ast::Expr::Function(call) => {
@@ -83,19 +92,17 @@ impl Analyzer {
             }
             _ => None,
         };
-        let Some((index, name)) =
-            keys.iter().enumerate().find_map(|(index, key)| Some((index, name_of(key)?)))
-        else {
+        let Some((key, name)) = keys.iter().find_map(|key| Some((key, name_of(key)?))) else {
             return Ok((None, scope));
         };
-        let value = self.binder(&scope).bind(&keys[index])?.aliased(name);
+        let value = self.binder(&scope).bind(key)?.aliased(name);
         scope
             .entries
             .iter_mut()
             .filter(|entry| same_name(&entry.value.name, name))
             .for_each(|entry| entry.visibility = Visibility::Qualified);
         scope.entries.push(Entry { table: None, value: value.clone(), visibility: Visibility::Named });
-        Ok((Some((index, value)), scope))
+        Ok((Some((key, value)), scope))
     }
 
     pub(super) fn items(&self, projection: &[SelectItem], scope: &Scope) -> Result<Vec<Item>> {
@@ -157,29 +164,27 @@ impl Analyzer {
         Ok(self.project(plan, outputs))
     }
 
-    fn keys(
+    fn group_by(
         &self,
         group_by: &GroupByExpr,
-        window: Option<(usize, Expr)>,
+        window: Option<(&ast::Expr, Expr)>,
         scope: &Scope,
         outputs: &[Expr],
-    ) -> Result<Vec<Expr>> {
-        let keys = match group_by {
-            GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers) if !modifiers.is_empty() => {
-                return Err(unsupported("ROLLUP, CUBE or GROUPING SETS"));
+    ) -> Result<GroupBy> {
+        let (items, modifiers) = match group_by {
+            GroupByExpr::All(modifiers) if modifiers.is_empty() => {
+                let keys = outputs.iter().filter(|output| !output.has_fold()).cloned().collect();
+                return Ok(GroupBy { keys, sets: None });
             }
-            GroupByExpr::All(_) => {
-                return Ok(outputs.iter().filter(|output| !output.has_fold()).cloned().collect());
-            }
-            GroupByExpr::Expressions(keys, _) => keys,
+            GroupByExpr::All(_) => return Err(unsupported("GROUP BY ALL with ROLLUP or CUBE")),
+            GroupByExpr::Expressions(items, modifiers) => (items, modifiers),
         };
         let aliases = Scope::of(outputs.to_vec());
         let binder = Binder { fallback: Some(&aliases), ..self.binder(scope) };
-        let key = |(index, key)| match &window {
-            Some((position, window)) if *position == index => Ok(window.clone()),
+        GroupBy::of(items, modifiers, &|key| match &window {
+            Some((syntax, window)) if *syntax == key => Ok(window.clone()),
             _ => by_position("GROUP BY", key, outputs).unwrap_or_else(|| binder.bind(key)),
-        };
-        keys.iter().enumerate().map(key).collect()
+        })
     }
 
     /// A name is a key's if it can be, then an output's, and else the input's, as inside an aggregate function.

@@ -1,259 +1,254 @@
-//! WHERE, and subqueries inside expressions. Each subquery becomes a join, and a hidden column takes its place.
+//! Subqueries inside expressions.
+//!
+//! Each is planned before its clause is bound, and a placeholder call stands for its answer. So it is grouped,
+//! sorted by and pushed down like any value, until [`lookup`](super::lookup) makes it a join where it has settled.
 
 use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
+use chrono_tz::Tz;
 use datafusion_expr::Operator;
 use rillway_core::{Error, Result};
 use rillway_operators::join::JoinKind;
-use sqlparser::ast::{self, BinaryOperator, Expr as Ast, VisitMut, VisitorMut};
+use sqlparser::ast::{self, BinaryOperator, Expr as Ast, Visit, Visitor};
 
 use super::Analyzer;
 use super::expression::Binder;
-use super::scope::{Entry, Relation, Scope, Visibility};
-use crate::expr::{Column, Expr};
-use crate::functions::predicate::{self, compare, condition, conjuncts, is_null, not};
-use crate::logical::{Plan, Step};
+use super::scope::{Relation, Scope};
+use crate::expr::{Column, ColumnId, Expr};
+use crate::functions::predicate::{compare, conjuncts, not};
+use crate::logical::Plan;
 
-struct Subquery {
-    plan: Plan,
-    /// What it selects.
-    values: Vec<Expr>,
+/// Planning one tries twice, as a query of its own and as a correlated one, so the work doubles with each level.
+const MOST_NESTING: usize = 8;
+
+// The placeholders. Their arguments are the subquery's number, its `outer` columns, and the operands of an IN.
+pub const EXISTS: &str = "EXISTS subquery";
+pub const MEMBER: &str = "IN subquery";
+pub const NOT_MEMBER: &str = "NOT IN subquery";
+pub const SCALAR: &str = "scalar subquery";
+
+#[derive(Clone)]
+pub struct Subquery {
+    pub plan: Plan,
+    /// What it selects, over the plan's columns. Where no row matches, those are null.
+    pub values: Vec<Expr>,
     /// The part of its WHERE that reads the outer query.
-    correlation: Vec<Expr>,
+    pub correlation: Vec<Expr>,
+    /// The outer query's columns that it reads.
+    pub outer: Vec<Expr>,
+    pub fit: Fit,
 }
 
-impl Analyzer {
-    pub(super) fn filter(&mut self, mut relation: Relation, filter: &Ast) -> Result<Relation> {
-        let mut conditions = Vec::new();
-        for term in terms_of(filter) {
-            let (subquery, value, kind) = match term {
-                Ast::Exists { subquery, negated } => {
-                    (subquery, None, if *negated { JoinKind::LeftAnti } else { JoinKind::LeftSemi })
-                }
-                Ast::InSubquery { expr, subquery, negated: false } => {
-                    (subquery, Some(expr), JoinKind::LeftSemi)
-                }
-                _ => {
-                    let mut term = term.clone();
-                    self.join_subqueries(&mut relation, &mut term)?;
-                    conditions.extend(conjuncts(&self.row_condition("WHERE", &relation.scope, &term)?));
-                    continue;
-                }
-            };
-            let subquery = self.subquery(subquery, &relation.scope)?;
-            let equalities = value.map_or(Ok(Vec::new()), |value| {
-                self.equalities(&self.operands(value, &relation.scope)?, &subquery)
-            })?;
-            relation.plan = self.joined(
-                [relation.plan, subquery.plan],
-                kind,
-                [equalities, subquery.correlation].concat(),
-                None,
-            );
-        }
-        Ok(Relation { plan: relation.plan.filtered(conditions), ..relation })
+/// The uses for which the plan is right.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    Any,
+    OnlyExists,
+    OnlyScalar,
+}
+
+#[derive(Default)]
+pub struct Subqueries {
+    pub planned: Vec<Subquery>,
+    /// The numbers of those in the SQL in hand, by the address of their syntax.
+    numbers: Vec<(*const ast::Query, usize)>,
+    nesting: usize,
+}
+
+impl Subqueries {
+    pub fn add(&mut self, subquery: Subquery) -> usize {
+        self.planned.push(subquery);
+        self.planned.len() - 1
     }
 
-    pub(super) fn join_subqueries(
-        &mut self,
-        relation: &mut Relation,
-        syntax: &mut impl VisitMut,
-    ) -> Result<()> {
-        syntax.visit(&mut Replacer { analyzer: self, relation }).break_value().map_or(Ok(()), Err)
+    pub fn forget_syntax(&mut self) {
+        self.numbers.clear();
     }
 
-    /// The value of `syntax`, if it is a subquery, over the relation's plan as this extends it.
-    fn subquery_value(&mut self, syntax: &Ast, relation: &mut Relation) -> Result<Option<Expr>> {
-        let (value, is_negated) = match syntax {
-            Ast::Exists { subquery, negated } => {
-                let subquery = self.subquery(subquery, &relation.scope)?;
-                (self.any_row(relation, &subquery, Vec::new()), *negated)
-            }
-            Ast::InSubquery { expr, subquery, negated } => {
-                return self.membership(relation, expr, subquery, *negated).map(Some);
-            }
-            Ast::UnaryOp { op: ast::UnaryOperator::Not, expr }
-                if let [Ast::InSubquery { expr, subquery, negated }] = terms_of(expr)[..] =>
-            {
-                return self.membership(relation, expr, subquery, !negated).map(Some);
-            }
-            Ast::Subquery(subquery) => {
-                let Subquery { plan, values, correlation } = self.subquery(subquery, &relation.scope)?;
-                if values.len() != 1 {
-                    return Err(Error::invalid(format!(
-                        "a subquery that stands for a value selects one column, not {}.",
-                        values.len()
-                    )));
-                }
-                relation.plan =
-                    self.joined([relation.plan.clone(), plan], JoinKind::LeftSingle, correlation, None);
-                (values[0].clone(), false)
-            }
-            _ => return Ok(None),
-        };
-        if is_negated { not(value) } else { Ok(value) }.map(Some)
+    fn of(&self, query: &ast::Query) -> Result<(usize, &Subquery)> {
+        let found = self.numbers.iter().rfind(|(address, _)| std::ptr::eq(*address, query));
+        found
+            .map(|(_, number)| (*number, &self.planned[*number]))
+            .ok_or_else(|| Error::invalid("a subquery cannot stand here. Write it as a join."))
+    }
+}
+
+impl Subquery {
+    pub fn uncorrelated(plan: Plan) -> Self {
+        let values = plan.columns.iter().map(Column::expr).collect();
+        Self { plan, values, correlation: Vec::new(), outer: Vec::new(), fit: Fit::Any }
     }
 
-    /// Where a null leaves the answer unknown, Spark makes both IN and NOT IN false.
-    fn membership(
-        &mut self,
-        relation: &mut Relation,
-        operands: &Ast,
-        query: &ast::Query,
-        is_negated: bool,
-    ) -> Result<Expr> {
-        let (operands, subquery) =
-            (self.operands(operands, &relation.scope)?, self.subquery(query, &relation.scope)?);
-        let equalities = self.equalities(&operands, &subquery)?;
-        let has_equal = self.any_row(relation, &subquery, equalities);
-        let (value, member) = match (&operands[..], &subquery.values[..]) {
-            _ if !is_negated => return Ok(has_equal),
-            ([value], [member]) => (value, member),
-            _ => return Err(Error::invalid("NOT IN takes a subquery of one column. Use NOT EXISTS.")),
-        };
-        let has_null = self.any_row(relation, &subquery, vec![is_null(member.clone())?]);
-        let has_any = self.any_row(relation, &subquery, Vec::new());
-        let is_unknown = predicate::or(has_null, predicate::and(has_any, is_null(value.clone())?)?)?;
-        not(predicate::or(has_equal, is_unknown)?)
-    }
-
-    fn any_row(&mut self, relation: &mut Relation, subquery: &Subquery, conditions: Vec<Expr>) -> Expr {
-        let mark = self.new_column("exists", &DataType::Boolean);
-        let conditions = [conditions, subquery.correlation.clone()].concat();
-        relation.plan = self.joined(
-            [relation.plan.clone(), subquery.plan.clone()],
-            JoinKind::LeftMark,
-            conditions,
-            Some(&mark),
-        );
-        mark.expr()
-    }
-
-    fn operands(&self, syntax: &Ast, scope: &Scope) -> Result<Vec<Expr>> {
-        let parts = if let Ast::Tuple(parts) = syntax { parts } else { std::slice::from_ref(syntax) };
-        parts.iter().map(|part| self.binder(scope).bind(part)).collect()
-    }
-
-    fn equalities(&self, operands: &[Expr], subquery: &Subquery) -> Result<Vec<Expr>> {
-        if operands.len() != subquery.values.len() {
+    /// What a row of it must meet to equal the operands of an IN.
+    pub fn equalities(&self, operands: &[Expr], zone: Tz) -> Result<Vec<Expr>> {
+        if operands.len() != self.values.len() {
             return Err(Error::invalid(format!(
                 "IN compares {} values with a subquery of {} columns.",
                 operands.len(),
-                subquery.values.len()
+                self.values.len()
             )));
         }
-        operands
-            .iter()
-            .zip(&subquery.values)
-            .map(|(value, member)| compare(Operator::Eq, value.clone(), member.clone(), self.zone))
-            .collect()
+        let equal =
+            |(value, member): (&Expr, &Expr)| compare(Operator::Eq, value.clone(), member.clone(), zone);
+        operands.iter().zip(&self.values).map(equal).collect()
     }
 
-    fn subquery(&mut self, query: &ast::Query, outer: &Scope) -> Result<Subquery> {
-        let (catalog, states) = (self.catalog.len(), self.states.clone());
-        let error = match self.query(query) {
-            Ok(plan) => {
-                return Ok(Subquery {
-                    values: plan.columns.iter().map(Column::expr).collect(),
-                    plan,
-                    correlation: Vec::new(),
-                });
+    pub fn placeholder(&self, question: &'static str, number: usize, operands: Vec<Expr>) -> Result<Expr> {
+        let answer = match (question, &self.values[..]) {
+            (SCALAR, [value]) => value.data_type.clone(),
+            (SCALAR, values) => {
+                return Err(Error::invalid(format!(
+                    "a subquery that stands for a value selects one column, not {}.",
+                    values.len()
+                )));
             }
-            Err(error) => error,
+            _ => DataType::Boolean,
         };
-        self.catalog.truncate(catalog);
-        self.states = states;
-        self.correlated(query, outer)?.ok_or(error)
+        let args = [vec![Expr::literal(number as u64)], self.outer.clone(), operands].concat();
+        Expr::placeholder(question, answer, args)
     }
 
-    /// None unless the query is a plain SELECT whose WHERE reads the outer one.
-    fn correlated(&mut self, query: &ast::Query, outer: &Scope) -> Result<Option<Subquery>> {
-        let ast::SetExpr::Select(select) = &*query.body else { return Ok(None) };
-        let (Some(filter), None, None) = (&select.selection, &query.with, &query.limit_clause) else {
-            return Ok(None);
-        };
-        let Relation { plan, scope } = self.from(&select.from)?;
-        let filter =
-            condition("WHERE", Binder { fallback: Some(outer), ..self.binder(&scope) }.bind(filter)?)?;
-        let (own, correlation): (Vec<Expr>, Vec<Expr>) =
-            conjuncts(&filter).into_iter().partition(|term| term.columns().is_subset(&plan.ids()));
-        let values: Vec<Expr> =
-            self.items(&select.projection, &scope)?.into_iter().map(|item| item.value).collect();
-        let is_grouped = !matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.is_empty())
-            || select.having.is_some();
-        if is_grouped
-            || values.iter().chain([&filter]).any(Expr::has_fold)
-            || !select.lateral_views.is_empty()
-        {
+    fn check_fit(&self, question: &str) -> Result<()> {
+        match (self.fit, question) {
+            (Fit::Any, _) | (Fit::OnlyExists, EXISTS) | (Fit::OnlyScalar, SCALAR) => Ok(()),
+            (Fit::OnlyExists, _) => Err(Error::invalid(
+                "a subquery that reads the outer query takes a LIMIT only under EXISTS. Use an aggregate such as `max_by`.",
+            )),
+            (Fit::OnlyScalar, _) => Err(Error::invalid(
+                "a subquery that reads the outer query and aggregates can only stand for a value. Compare with `=`.",
+            )),
+        }
+    }
+}
+
+impl Analyzer {
+    /// An EXISTS or IN over another stream is a semi join, which has state.
+    pub(super) fn filter(
+        &mut self,
+        Relation { mut plan, scope }: Relation,
+        filter: &Ast,
+    ) -> Result<Relation> {
+        self.plan_subqueries(filter, &scope)?;
+        let mut conditions = Vec::new();
+        for term in terms_of(filter) {
+            let (query, operands) = match term {
+                Ast::Exists { subquery, negated: false } => (Some(subquery), None),
+                Ast::InSubquery { expr, subquery, negated: false } => (Some(subquery), Some(expr)),
+                _ => (None, None),
+            };
+            let subquery = query.map(|query| self.subqueries.of(query)).transpose()?;
+            let Some((_, subquery)) = subquery.filter(|(_, subquery)| subquery.plan.is_stream) else {
+                conditions.extend(conjuncts(&self.row_condition("WHERE", &scope, term)?));
+                continue;
+            };
+            subquery.check_fit(MEMBER)?;
+            let equalities = operands.map_or(Ok(Vec::new()), |operands| {
+                subquery.equalities(&self.binder(&scope).operands(operands)?, self.zone)
+            })?;
+            let on = [equalities, subquery.correlation.clone()].concat();
+            plan = self.joined([plan, subquery.plan.clone()], JoinKind::LeftSemi, on, None);
+        }
+        Ok(Relation { plan: plan.filtered(conditions), scope })
+    }
+
+    /// Plans the outermost subqueries of a clause, which may read the columns of `outer`.
+    pub(super) fn plan_subqueries(&mut self, clause: &impl Visit, outer: &Scope) -> Result<()> {
+        clause.visit(&mut Finder { analyzer: self, outer, depth: 0 }).break_value().map_or(Ok(()), Err)
+    }
+
+    fn plan_subquery(&mut self, query: &ast::Query, outer: &Scope) -> Result<()> {
+        if self.subqueries.nesting >= MOST_NESTING {
+            return Err(Error::invalid(format!(
+                "subqueries in expressions nest at most {MOST_NESTING} deep. Move the inner ones to views."
+            )));
+        }
+        let (catalog, states) = (self.catalog.len(), self.states.clone());
+        self.subqueries.nesting += 1;
+        let subquery = self.query(query).map(Subquery::uncorrelated).or_else(|error| {
+            self.catalog.truncate(catalog);
+            self.states = states;
+            self.correlated(query, outer)?.ok_or(error)
+        });
+        self.subqueries.nesting -= 1;
+        let number = self.subqueries.add(subquery?);
+        self.subqueries.numbers.push((query, number));
+        Ok(())
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn subquery(
+        &self,
+        question: &'static str,
+        query: &ast::Query,
+        operands: Vec<Expr>,
+    ) -> Result<Expr> {
+        let (number, subquery) = self.subqueries.of(query)?;
+        if subquery.plan.is_stream {
             return Err(Error::invalid(
-                "a subquery that reads the outer query cannot aggregate. Aggregate by its key in a view, and join that.",
+                "this subquery reads a stream, where a match may still come. Use a LEFT JOIN with a time range.",
             ));
         }
-        // The values are computed inside, so that they are null where no row matches.
-        let count = values.len();
-        let columns =
-            values.iter().map(|value| self.column_for(value)).chain(plan.columns.clone()).collect::<Vec<_>>();
-        let exprs = values.into_iter().chain(plan.columns.iter().map(Column::expr)).collect();
-        let values = columns[..count].iter().map(Column::expr).collect();
-        Ok(Some(Subquery {
-            plan: Plan::new(Step::Project(exprs), vec![plan.filtered(own)], columns),
-            values,
-            correlation,
-        }))
+        subquery.check_fit(question)?;
+        let outer = names_of(&subquery.outer);
+        let name = match question {
+            SCALAR => format!("scalarsubquery({outer})"),
+            EXISTS => format!("exists({outer})"),
+            _ => {
+                subquery.equalities(&operands, self.zone)?;
+                format!("({} IN (listquery({outer})))", names_of(&operands))
+            }
+        };
+        Ok(subquery.placeholder(question, number, operands)?.named(name))
+    }
+
+    pub(super) fn membership(&self, operands: &Ast, query: &ast::Query, is_negated: bool) -> Result<Expr> {
+        let is_member = self.subquery(MEMBER, query, self.operands(operands)?)?;
+        if is_negated { not(is_member) } else { Ok(is_member) }
+    }
+
+    fn operands(&self, syntax: &Ast) -> Result<Vec<Expr>> {
+        self.bind_all(if let Ast::Tuple(parts) = syntax { parts } else { std::slice::from_ref(syntax) })
     }
 }
 
-struct Replacer<'a> {
-    analyzer: &'a mut Analyzer,
-    relation: &'a mut Relation,
+/// The columns that the values read and that are not among `own`, each once.
+pub fn columns_beyond(values: &[Expr], is_own: &impl Fn(ColumnId) -> bool) -> Vec<Expr> {
+    let mut columns = Vec::new();
+    for part in values.iter().flat_map(Expr::parts) {
+        if part.column_id().is_some_and(|id| !is_own(id)) && !columns.contains(part) {
+            columns.push(part.clone());
+        }
+    }
+    columns
 }
 
-impl VisitorMut for Replacer<'_> {
+fn names_of(values: &[Expr]) -> String {
+    values.iter().map(|value| &*value.name).collect::<Vec<_>>().join(", ")
+}
+
+struct Finder<'a> {
+    analyzer: &'a mut Analyzer,
+    outer: &'a Scope,
+    depth: usize,
+}
+
+impl Visitor for Finder<'_> {
     type Break = Error;
 
-    fn pre_visit_expr(&mut self, syntax: &mut Ast) -> ControlFlow<Error> {
-        while let Some(lowered) = lower_negation(syntax) {
-            *syntax = lowered;
+    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<Error> {
+        self.depth += 1;
+        match (self.depth == 1).then(|| self.analyzer.plan_subquery(query, self.outer)) {
+            Some(Err(error)) => ControlFlow::Break(error),
+            _ => ControlFlow::Continue(()),
         }
-        match self.analyzer.subquery_value(syntax, self.relation) {
-            Err(error) => return ControlFlow::Break(error),
-            Ok(None) => {}
-            Ok(Some(value)) => {
-                let name = format!("subquery #{}", self.relation.scope.entries.len());
-                self.relation.scope.entries.push(Entry {
-                    table: None,
-                    value: value.named(name.as_str()),
-                    visibility: Visibility::Named,
-                });
-                *syntax = Ast::Identifier(ast::Ident::new(name));
-            }
-        }
+    }
+
+    fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<Error> {
+        self.depth -= 1;
         ControlFlow::Continue(())
     }
-}
-
-/// Moves a NOT one level toward an `IN (subquery)`, which must know of it: an unknown answer is false either way.
-fn lower_negation(syntax: &Ast) -> Option<Ast> {
-    let Ast::UnaryOp { op: ast::UnaryOperator::Not, expr } = syntax else { return None };
-    let mut negated = &**expr;
-    while let Ast::Nested(inner) = negated {
-        negated = inner;
-    }
-    let stop_at_membership = |part: &Ast| match part {
-        Ast::InSubquery { .. } => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    };
-    ast::visit_expressions(negated, stop_at_membership).break_value()?;
-    let negate =
-        |side: &Ast| Box::new(Ast::UnaryOp { op: ast::UnaryOperator::Not, expr: side.clone().into() });
-    let (left, op, right) = match negated {
-        Ast::UnaryOp { op: ast::UnaryOperator::Not, expr } => return Some((**expr).clone()),
-        Ast::BinaryOp { left, op: BinaryOperator::And, right } => (left, BinaryOperator::Or, right),
-        Ast::BinaryOp { left, op: BinaryOperator::Or, right } => (left, BinaryOperator::And, right),
-        _ => return None,
-    };
-    Some(Ast::BinaryOp { left: negate(left), op, right: negate(right) })
 }
 
 fn terms_of(condition: &Ast) -> Vec<&Ast> {

@@ -7,11 +7,12 @@ use rillway_crds::spec::{DropDuplicatesSpec, ObserveSpec, WatermarkSpec};
 use sqlparser::ast::SelectItem;
 
 use super::Analyzer;
-use super::grouping::{check_keys, folds_of, parts_of, stored_order, ungrouped};
+use super::grouping::{check_keys, folds_of, parts_of, ungrouped};
 use super::scope::Relation;
 use crate::cast::coerce;
 use crate::expr::{Column, DISTINCT, Expr};
 use crate::logical::{DeduplicateStep, Deduplication, ObserveStep, Step, WatermarkStep};
+use crate::state_names::order_of;
 use crate::syntax;
 
 impl Analyzer {
@@ -62,7 +63,7 @@ impl Analyzer {
             None => scope.star(&[])?,
         };
         check_keys(&keys)?;
-        keys.sort_by_key(stored_order);
+        keys.sort_by_key(order_of);
         keys.dedup();
         let is_within = spec.within_watermark.unwrap_or(false);
         if is_within && !plan.columns.iter().any(|column| column.event_time.is_some()) {

@@ -101,6 +101,15 @@ pub enum Volatility {
     ByRow,
 }
 
+impl Function {
+    fn without_code(name: &'static str, volatility: Volatility) -> Self {
+        let build = Arc::new(move |_: Vec<Expression>, _: &Schema| {
+            Err(Error::invalid(format!("a {name} cannot stand where it does.")))
+        });
+        Self { name, detail: "".into(), volatility, build }
+    }
+}
+
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name && self.detail == other.detail
@@ -109,7 +118,15 @@ impl PartialEq for Function {
 
 impl PartialEq for Expr {
     fn eq(&self, other: &Self) -> bool {
-        self.nodes == other.nodes && self.data_type == other.data_type && self.kind == other.kind
+        let is_commuted = || match (&self.kind, &other.kind, self.args(), other.args()) {
+            (Kind::Call(ours, _), Kind::Call(theirs, _), [a, b], [c, d]) => {
+                ours == theirs && ["+", "*"].contains(&ours.name) && a == d && b == c
+            }
+            _ => false,
+        };
+        self.nodes == other.nodes
+            && self.data_type == other.data_type
+            && (self.kind == other.kind || is_commuted())
     }
 }
 
@@ -173,13 +190,16 @@ impl Expr {
 
     /// `value`, marked for the analyser to find and take away. A mark that is left over is refused.
     pub fn mark(mark: &'static str, value: Self) -> Result<Self> {
-        let build = Arc::new(move |_: Vec<Expression>, _: &Schema| {
-            Err(Error::invalid(format!("a {mark} cannot stand where it does.")))
-        });
-        let function = Function { name: mark, detail: "".into(), volatility: Volatility::ByRow, build };
+        let function = Function::without_code(mark, Volatility::ByRow);
         let name = value.name.clone();
         Ok(Self::branch(mark, value.data_type.clone(), vec![value], |args| Kind::Call(function, args))?
             .named(name))
+    }
+
+    /// Stands for a value that the analyser supplies later. Filters move as if it were known.
+    pub fn placeholder(name: &'static str, data_type: DataType, args: Vec<Self>) -> Result<Self> {
+        let function = Function::without_code(name, Volatility::ByBatch);
+        Self::branch(name, data_type, args, |args| Kind::Call(function, args))
     }
 
     pub fn varies_by_row(&self) -> bool {
@@ -274,6 +294,12 @@ impl Expr {
         }
     }
 
+    /// Itself and all within it, in the order in which they are written.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|part| pending.extend(part.args().iter().rev())))
+    }
+
     /// The outermost part that `matches`.
     pub fn find(&self, matches: &impl Fn(&Self) -> bool) -> Option<&Self> {
         if matches(self) { Some(self) } else { self.args().iter().find_map(|arg| arg.find(matches)) }
@@ -311,6 +337,11 @@ impl Expr {
         };
         let rebuilt = rebuilt.with_interval_span(self.interval_span);
         Ok(rebuilt.named(self.definition.clone()).aliased(self.name.clone()).with_event_time(self.event_time))
+    }
+
+    /// Replaces each of `old` by the value at its position in `new`.
+    pub fn substitute(&self, old: &[Self], new: &[Self]) -> Result<Self> {
+        self.rewrite(&mut |part| Ok(old.iter().position(|old| old == part).map(|index| new[index].clone())))
     }
 
     /// The expression over batches of these columns.

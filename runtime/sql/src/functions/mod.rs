@@ -34,6 +34,7 @@ use chrono_tz::Tz;
 use rillway_core::{Error, Result};
 use rillway_crds::suggest;
 
+pub use aggregates::{GROUPING, GROUPING_ID};
 pub use call::Call;
 pub use collections::structs;
 

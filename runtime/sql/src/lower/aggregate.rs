@@ -2,16 +2,17 @@
 
 use rillway_core::Result;
 use rillway_core::operator::StateDescriptor;
-use rillway_core::state::StateSchema;
+use rillway_core::state::{StateColumn, StateSchema};
 use rillway_crds::spec::OutputMode;
 use rillway_operators::aggregate::{Aggregate, Combine, Fold, SessionAggregate, Total, partial_schema};
 use rillway_operators::expand::Slide;
 
-use super::{End, Lowering, Stream, added_column, among, lower_all, stored_columns, with_columns_of};
+use super::{End, Lowering, Stream, added_column, among, lower_all, with_columns_of};
 use crate::dataflow::{Action, Partitioning, StageInput, Width};
 use crate::expr::{Column, ColumnIds, Expr, schema_of};
 use crate::functions::keys;
 use crate::logical::{AggregateStep, Folds, Grouping, ObserveStep, Plan};
+use crate::state_names;
 
 impl Lowering {
     /// It keeps every fold, read or not, so that a new projection above it never changes its state.
@@ -50,8 +51,8 @@ impl Lowering {
             schema: StateSchema {
                 kind: kind.to_owned(),
                 version: 1,
-                keys: stored_columns(keys),
-                values: stored_columns(states),
+                keys: keys.iter().map(stored).collect(),
+                values: states.iter().map(stored).collect(),
             },
             operator_name,
             follows_watermark: self.mode != OutputMode::Complete,
@@ -137,6 +138,11 @@ impl Lowering {
         self.add(&metrics.ends, || Action::Observe(index));
         Ok(stream)
     }
+}
+
+/// The analyser has given the column its stored name.
+fn stored(column: &Column) -> StateColumn {
+    StateColumn { name: column.name.to_string(), ..state_names::column_of(&column.expr()) }
 }
 
 fn inputs_of(folds: &Folds) -> impl Iterator<Item = &Expr> {

@@ -7,12 +7,13 @@ use rillway_core::state::StateSchema;
 use rillway_crds::spec::OutputMode;
 use rillway_operators::dedup::Deduplicate;
 
-use super::{Lowering, Stream, added_column, among, stored, with_columns_of};
+use super::{Lowering, Stream, added_column, among, with_columns_of};
 use crate::dataflow::{Partitioning, Width};
 use crate::expr::{Column, ColumnId, ColumnIds, Expr, schema_of};
 use crate::functions::keys;
 use crate::functions::window::instant_of;
 use crate::logical::{DeduplicateStep, Deduplication, Plan};
+use crate::state_names;
 
 impl Lowering {
     pub(super) fn deduplicate(
@@ -52,7 +53,7 @@ impl Lowering {
             schema: StateSchema {
                 kind: kind.to_owned(),
                 version: 1,
-                keys: stored(&step.keys),
+                keys: state_names::columns_of(&step.keys),
                 values: Vec::new(),
             },
             operator_name: if is_within { "dedupeWithinWatermark" } else { "dedupe" },

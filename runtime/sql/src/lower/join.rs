@@ -10,7 +10,7 @@ use rillway_operators::expression::Expression;
 use rillway_operators::join::{JoinInput, JoinKind, SidePlan, StreamJoin, TableJoin};
 
 use super::join_terms::{Terms, TimeRange};
-use super::{Lowering, Stream, added_column, among, lower_all, stored, stored_columns, with_columns_of};
+use super::{Lowering, Stream, added_column, among, lower_all, stored_columns, with_columns_of};
 use crate::batch::BatchQuery;
 use crate::dataflow::{Partitioning, StageInput, Width};
 use crate::expr::{Column, ColumnIds, Expr, index_of, schema_of};
@@ -18,6 +18,7 @@ use crate::functions::conditional::case;
 use crate::functions::predicate::{and, is_not_null, not};
 use crate::functions::window::instant_of;
 use crate::logical::{JoinStep, Plan, Step};
+use crate::state_names::columns_of;
 
 /// The times by which a join's rows are ordered, and how long past them each side's are kept, in milliseconds.
 #[derive(Default)]
@@ -62,7 +63,7 @@ impl Lowering {
             vec![table],
             table_columns.clone(),
         );
-        let rows = BatchQuery::new(table, self.settings.zone)?;
+        let rows = BatchQuery::new(&table, self.settings.zone)?;
         let description = rows.describe();
 
         let pair = [stream.columns.clone(), table_columns.clone()].concat();
@@ -211,7 +212,11 @@ fn shape_of(
     keys: &[Expr],
     read: &ColumnIds,
 ) -> (Vec<StateColumn>, Vec<StateColumn>, Vec<String>) {
-    (stored(keys), stored_columns(&among(&side.columns, read)), side.outline(&|source| source.to_string()))
+    (
+        columns_of(keys),
+        stored_columns(&among(&side.columns, read)),
+        side.outline(&|source| source.to_string()),
+    )
 }
 
 /// A further key for a full join, in which both sides keep their null keys and those must not meet.
@@ -248,8 +253,9 @@ fn describe_state(
         };
         ["left", "right"].into_iter().zip(sides).flat_map(prefixed).collect()
     };
-    let keys = [0, 1]
-        .map(|side| stored(terms.keys[side].iter().chain(expiry.times.as_ref().map(|times| &times[side]))));
+    let keys = [0, 1].map(|side| {
+        columns_of(terms.keys[side].iter().chain(expiry.times.as_ref().map(|times| &times[side])))
+    });
     let kind = format!("{} join", step.kind.name());
     let span = |millis: i64| Duration::from_millis(millis.max(0).unsigned_abs());
     StateDescriptor {

@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use arrow::datatypes::DataType;
 use chrono_tz::Tz;
 use datafusion_common::ScalarValue;
-use rillway_core::text::MICROS_PER_DAY;
+use rillway_core::text::{MICROS_PER_DAY, MICROS_PER_SECOND};
 
 use crate::expr::{ColumnIds, Expr};
+use crate::state_names::order_of;
 
 /// An interval's whole days follow the wall clock, so outside UTC they may be this much longer or shorter.
 const CLOCK_CHANGE_MICROS: i64 = 2 * 3_600_000_000;
@@ -29,20 +30,22 @@ pub struct TimeRange {
 
 impl Terms {
     pub fn of(conditions: &[Expr], sides: &[ColumnIds; 2]) -> Self {
-        let mut terms = Self::default();
+        let (mut terms, mut equalities) = (Self::default(), Vec::new());
         for condition in conditions {
             let operands = condition
                 .as_call("=")
                 .or_else(|| condition.as_call("<=>"))
                 .filter(|_| !condition.varies_by_row());
             match operands.and_then(|operands| one_of_each([&operands[0], &operands[1]], sides)) {
-                Some(([left, right], _)) => {
-                    terms.keys[0].push(left.clone());
-                    terms.keys[1].push(right.clone());
-                    terms.is_null_safe.push(condition.as_call("<=>").is_some());
-                }
+                Some((pair, _)) => equalities.push((pair, condition.as_call("<=>").is_some())),
                 None => terms.rest.push(condition.clone()),
             }
+        }
+        equalities.sort_by_cached_key(|(pair, _)| pair.map(order_of));
+        for ([left, right], is_null_safe) in equalities {
+            terms.keys[0].push(left.clone());
+            terms.keys[1].push(right.clone());
+            terms.is_null_safe.push(is_null_safe);
         }
         terms
     }
@@ -104,11 +107,19 @@ fn bound(condition: &Expr, sides: &[ColumnIds; 2], zone: Tz) -> Option<(TimeRang
         ["<", "<=", ">", ">="].into_iter().find_map(|symbol| Some((symbol, condition.as_call(symbol)?)))?;
     let (lesser, greater) =
         if symbol.starts_with('<') { (&operands[0], &operands[1]) } else { (&operands[1], &operands[0]) };
+    let in_seconds = lesser.data_type.is_numeric();
     let ((lesser, lesser_shift), (greater, greater_shift)) = (shifted_time(lesser)?, shifted_time(greater)?);
-    let is_exact = zone == Tz::UTC || lesser_shift.abs().max(greater_shift.abs()) < MICROS_PER_DAY;
+    let slack = if zone != Tz::UTC && lesser_shift.abs().max(greater_shift.abs()) >= MICROS_PER_DAY {
+        CLOCK_CHANGE_MICROS
+    } else if in_seconds {
+        // A cast to a number may cut off the fraction.
+        MICROS_PER_SECOND - 1
+    } else {
+        0
+    };
+    let is_exact = slack == 0;
     // What the greater time must exceed the lesser by.
-    let least = lesser_shift - greater_shift + i64::from(symbol.len() == 1)
-        - if is_exact { 0 } else { CLOCK_CHANGE_MICROS };
+    let least = lesser_shift - greater_shift + i64::from(symbol.len() == 1) - slack;
     let (times, is_swapped) = one_of_each([lesser, greater], sides)?;
     Some((
         TimeRange {
@@ -119,24 +130,27 @@ fn bound(condition: &Expr, sides: &[ColumnIds; 2], zone: Tz) -> Option<(TimeRang
     ))
 }
 
-/// A timestamp column, and the constant that is added to it.
+/// A timestamp column, perhaps cast to seconds, and the microseconds that are added to it.
 fn shifted_time(value: &Expr) -> Option<(&Expr, i64)> {
     const MOST_SHIFT: i64 = i64::MAX / 4;
     if value.column_id().is_some() {
         return matches!(value.data_type, DataType::Timestamp(..)).then_some((value, 0));
     }
+    if let Some([inner]) = value.as_call("cast").or_else(|| value.as_call("comparable")) {
+        return shifted_time(inner)
+            .filter(|_| matches!(value.data_type, DataType::Int64 | DataType::Float64));
+    }
     let (sign, operands) =
         value.as_call("+").map(|operands| (1, operands)).or_else(|| Some((-1, value.as_call("-")?)))?;
-    let ((time, shift), ScalarValue::DurationMicrosecond(Some(micros))) =
-        (shifted_time(&operands[0])?, operands[1].constant()?)
-    else {
-        return None;
+    let (time, shift) = shifted_time(&operands[0])?;
+    let micros = match *operands[1].constant()? {
+        ScalarValue::DurationMicrosecond(micros) => micros?,
+        ScalarValue::Int64(seconds) => seconds?.checked_mul(MICROS_PER_SECOND)?,
+        ScalarValue::Float64(Some(seconds)) if seconds.fract() == 0.0 => {
+            (seconds as i64).checked_mul(MICROS_PER_SECOND)?
+        }
+        _ => return None,
     };
-    Some((
-        time,
-        micros
-            .checked_mul(sign)?
-            .checked_add(shift)
-            .filter(|shift| (-MOST_SHIFT..MOST_SHIFT).contains(shift))?,
-    ))
+    let shift = micros.checked_mul(sign)?.checked_add(shift)?;
+    (-MOST_SHIFT..MOST_SHIFT).contains(&shift).then_some((time, shift))
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use chrono_tz::Tz;
 use rillway_core::operator::OperatorFactory;
 use rillway_core::state::StateColumn;
-use rillway_core::{Error, Result, types};
+use rillway_core::{Error, Result};
 use rillway_crds::spec::OutputMode;
 use rillway_operators::expand::Explode;
 use rillway_operators::expression::Expression;
@@ -21,14 +21,8 @@ use rillway_operators::stateless::{Filter, Project};
 use crate::dataflow::{self, Action, Clock, Dataflow, Partitioning, SinkInput, Stage, StageInput, Width};
 use crate::expr::{Column, ColumnIds, Expr, index_of, schema_of};
 use crate::logical::{Plan, RepartitionStep, StateId, Step, WatermarkStep};
-use crate::pushdown::push_filters;
-
-/// A sink with the plan of its rows.
-pub struct Branch {
-    pub name: String,
-    pub mode: OutputMode,
-    pub plan: Plan,
-}
+use crate::sharing::{Branch, shared_states};
+use crate::state_names;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -51,10 +45,9 @@ struct End {
     step: Option<usize>,
 }
 
+/// The branches' filters have been pushed down.
 pub fn lower(branches: &[Branch], settings: Settings) -> Result<Dataflow> {
-    let shared = shared_states(branches)?;
-    let plans =
-        branches.iter().map(|branch| push_filters(&branch.plan, &shared)).collect::<Result<Vec<_>>>()?;
+    let shared = shared_states(branches.iter().map(|branch| &branch.plan));
     // A step refers to its input's columns by position, which is known only when every reader of the source has
     // been seen. So the first pass is for that alone.
     let mut source_columns = BTreeMap::new();
@@ -63,11 +56,16 @@ pub fn lower(branches: &[Branch], settings: Settings) -> Result<Dataflow> {
             flow: Dataflow::default(),
             settings,
             mode: OutputMode::Append,
+            peers: Vec::new(),
             scans: Vec::new(),
             source_columns: std::mem::take(&mut source_columns),
             shared: shared.iter().map(|state| (state.clone(), None)).collect(),
         };
-        branches.iter().zip(&plans).try_for_each(|(branch, plan)| lowering.add_sink(branch, plan))?;
+        for branch in branches {
+            lowering.peers =
+                (0..branches.len()).filter(|other| branches[*other].timing == branch.timing).collect();
+            lowering.add_sink(branch)?;
+        }
         source_columns = lowering.source_columns;
         Ok(lowering.flow)
     };
@@ -75,30 +73,13 @@ pub fn lower(branches: &[Branch], settings: Settings) -> Result<Dataflow> {
     pass()
 }
 
-/// The states that several steps or sinks read. Each is kept once.
-fn shared_states(branches: &[Branch]) -> Result<BTreeSet<StateId>> {
-    let (mut modes, mut shared) = (BTreeMap::new(), BTreeSet::new());
-    for Branch { mode, plan, .. } in branches {
-        for state in plan.streaming().into_iter().filter_map(Plan::state) {
-            match modes.insert(state, mode) {
-                Some(other) if other != mode => {
-                    return Err(Error::invalid(format!(
-                        "spec.sinks: the stateful step `{state}` feeds sinks of two output modes. Give them one mode, or each a view of its own."
-                    )));
-                }
-                Some(_) => drop(shared.insert(state.clone())),
-                None => {}
-            }
-        }
-    }
-    Ok(shared)
-}
-
 struct Lowering {
     flow: Dataflow,
     settings: Settings,
     /// The output mode of the sink that is being lowered.
     mode: OutputMode,
+    /// The sinks whose watermarks the same rows move as that one's. They have the same clocks.
+    peers: Vec<usize>,
     /// The source of each scan that Spark would make for that sink.
     scans: Vec<usize>,
     /// The columns that some step needs of each source. A source is read once, however often it is named.
@@ -108,7 +89,8 @@ struct Lowering {
 }
 
 impl Lowering {
-    fn add_sink(&mut self, branch: &Branch, plan: &Plan) -> Result<()> {
+    fn add_sink(&mut self, branch: &Branch) -> Result<()> {
+        let plan = &branch.plan;
         self.mode = branch.mode;
         self.scans.clear();
         let stream = self.lower(plan, &plan.ids())?;
@@ -238,14 +220,14 @@ impl Lowering {
                 watermark.name
             )));
         }
-        let sink = self.flow.sinks.len();
+        let sinks = self.peers.clone();
         // As in Spark, all readings of a stream move its one watermark.
         let clocks = &mut self.flow.clocks;
         let index = clocks
             .iter()
-            .position(|clock| clock.sink == sink && clock.name == watermark.name)
+            .position(|clock| clock.sinks == sinks && clock.name == watermark.name)
             .unwrap_or_else(|| {
-                clocks.push(Clock { name: watermark.name.clone(), delay: watermark.delay, sink });
+                clocks.push(Clock { name: watermark.name.clone(), delay: watermark.delay, sinks });
                 clocks.len() - 1
             });
         let column = index_of(&columns, watermark.column)?;
@@ -305,7 +287,7 @@ fn among(columns: &[Column], ids: &ColumnIds) -> Vec<Column> {
 
 /// What a step has beyond its first input's columns.
 fn added_column(plan: &Plan) -> Vec<Column> {
-    plan.columns[plan.node.inputs[0].columns.len()..].to_vec()
+    among(&plan.columns, &(&plan.ids() - &plan.node.inputs[0].ids()))
 }
 
 fn with_columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>, mut ids: ColumnIds) -> ColumnIds {
@@ -317,19 +299,6 @@ fn lower_all(exprs: &[Expr], columns: &[Column]) -> Result<Vec<Expression>> {
     exprs.iter().map(|expr| expr.lower(columns)).collect()
 }
 
-/// How a checkpoint describes values of these expressions. Letter case counts only where nothing else tells two apart.
-fn stored<'a>(values: impl IntoIterator<Item = &'a Expr>) -> Vec<StateColumn> {
-    let values: Vec<&Expr> = values.into_iter().collect();
-    let describe = |value: &&Expr| {
-        let has_twin = values.iter().any(|other| {
-            other.definition != value.definition && crate::same_name(&other.definition, &value.definition)
-        });
-        let name = if has_twin { value.definition.to_string() } else { value.definition.to_lowercase() };
-        StateColumn { name, data_type: types::ddl(&value.data_type).to_lowercase() }
-    };
-    values.iter().map(describe).collect()
-}
-
 fn stored_columns(columns: &[Column]) -> Vec<StateColumn> {
-    stored(&columns.iter().map(Column::expr).collect::<Vec<_>>())
+    columns.iter().map(|column| state_names::column_of(&column.expr())).collect()
 }

@@ -39,6 +39,7 @@ impl Dialect for Spark {
         supports_group_by_with_modifier,
         supports_lambda_functions,
         supports_left_associative_joins_without_parens,
+        supports_order_by_all,
         supports_select_item_multi_column_alias,
         supports_select_wildcard_except,
         supports_window_function_null_treatment_arg,

@@ -30,34 +30,31 @@ pub struct CsvOptions {
 
 impl CsvOptions {
     /// Those that apply to a record, wherever it comes from.
-    pub const NAMES: &[&str] = &[
-        "mode",
-        "columnNameOfCorruptRecord",
-        "timeZone",
-        "dateFormat",
-        "timestampFormat",
-        "timestampNTZFormat",
-        "sep",
-        "delimiter",
-        "quote",
-        "escape",
-        "ignoreLeadingWhiteSpace",
-        "ignoreTrailingWhiteSpace",
-        "nullValue",
-        "emptyValue",
-        "nanValue",
-        "positiveInf",
-        "negativeInf",
-    ];
+    pub fn names() -> Vec<&'static str> {
+        [
+            TimeFormats::NAMES,
+            Syntax::NAMES,
+            &[
+                "mode",
+                "columnNameOfCorruptRecord",
+                "nullValue",
+                "emptyValue",
+                "nanValue",
+                "positiveInf",
+                "negativeInf",
+            ],
+        ]
+        .concat()
+    }
 
-    pub(crate) const FILE_NAMES: &[&str] = &["header", "enforceSchema", "skipRows", "comment", "multiLine"];
+    pub(crate) const FILE_NAMES: &[&str] =
+        &["header", "enforceSchema", "skipRows", "comment", "multiLine", "maxCharsPerColumn"];
 
     pub const UNSUPPORTED: &[&str] = &[
         "charToEscapeQuoteEscaping",
         "columnPruning",
         "enableDateTimeParsingFallback",
         "locale",
-        "maxCharsPerColumn",
         "maxColumns",
         "preferDate",
         "samplingRatio",
@@ -86,6 +83,7 @@ impl CsvOptions {
     /// These settings, with what the options change.
     pub fn with(self, options: &Options) -> Result<Self> {
         let text = |name, default: String| options.get(name).map_or(default, str::to_owned);
+        options.choice("maxCharsPerColumn", &[("-1", ())])?;
         let [nan, positive, negative] = self.not_finite;
         Ok(Self {
             mode: Mode::from_options(options)?.unwrap_or(self.mode),
@@ -113,6 +111,9 @@ impl CsvOptions {
 }
 
 impl Syntax {
+    pub(super) const NAMES: &[&str] =
+        &["sep", "delimiter", "quote", "escape", "ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace"];
+
     pub(super) fn with(self, options: &Options) -> Result<Self> {
         if options.get("sep").is_some() && options.get("delimiter").is_some() {
             return Err(options.refuse("delimiter", "it is also given as `sep`. Keep one."));

@@ -22,22 +22,9 @@ pub struct CsvWriteOptions {
 }
 
 impl CsvWriteOptions {
-    pub const NAMES: &[&str] = &[
-        "timeZone",
-        "dateFormat",
-        "timestampFormat",
-        "timestampNTZFormat",
-        "sep",
-        "delimiter",
-        "quote",
-        "escape",
-        "ignoreLeadingWhiteSpace",
-        "ignoreTrailingWhiteSpace",
-        "nullValue",
-        "emptyValue",
-        "quoteAll",
-        "escapeQuotes",
-    ];
+    pub fn names() -> Vec<&'static str> {
+        [TimeFormats::NAMES, Syntax::NAMES, &["nullValue", "emptyValue", "quoteAll", "escapeQuotes"]].concat()
+    }
 
     /// `zone` applies unless the options name one.
     pub fn new(options: &Options, zone: Tz) -> Result<Self> {

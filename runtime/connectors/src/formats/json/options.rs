@@ -31,21 +31,23 @@ pub struct Leniency {
 }
 
 impl JsonOptions {
-    pub const NAMES: &[&str] = &[
-        "mode",
-        "columnNameOfCorruptRecord",
-        "timeZone",
-        "dateFormat",
-        "timestampFormat",
-        "timestampNTZFormat",
-        "allowBackslashEscapingAnyCharacter",
-        "allowComments",
-        "allowNonNumericNumbers",
-        "allowNumericLeadingZeros",
-        "allowSingleQuotes",
-        "allowUnquotedControlChars",
-        "allowUnquotedFieldNames",
-    ];
+    pub fn names() -> Vec<&'static str> {
+        [
+            TimeFormats::NAMES,
+            &[
+                "mode",
+                "columnNameOfCorruptRecord",
+                "allowBackslashEscapingAnyCharacter",
+                "allowComments",
+                "allowNonNumericNumbers",
+                "allowNumericLeadingZeros",
+                "allowSingleQuotes",
+                "allowUnquotedControlChars",
+                "allowUnquotedFieldNames",
+            ],
+        ]
+        .concat()
+    }
 
     pub const UNSUPPORTED: &[&str] = &[
         "dropFieldIfAllNull",

@@ -42,8 +42,9 @@ pub struct JsonStyle {
 }
 
 impl JsonStyle {
-    pub const NAMES: &[&str] =
-        &["timeZone", "dateFormat", "timestampFormat", "timestampNTZFormat", "ignoreNullFields"];
+    pub fn names() -> Vec<&'static str> {
+        [TimeFormats::NAMES, &["ignoreNullFields"]].concat()
+    }
 
     pub fn new(options: &Options) -> Result<Self> {
         Ok(Self {

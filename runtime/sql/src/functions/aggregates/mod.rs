@@ -7,15 +7,24 @@ mod percentiles;
 mod statistics;
 mod sums;
 
+use arrow::datatypes::DataType;
 use datafusion_common::ScalarValue;
 use rillway_core::{Result, types};
 use rillway_operators::aggregate::FoldKind;
 
-use super::{Builtin, Call};
+use super::{ANY, Builtin, Call, builtin};
 use crate::coercion::is_orderable;
 use crate::expr::Expr;
 
+// Placeholders, which grouping sets replace.
+pub const GROUPING: &str = "`grouping` call";
+pub const GROUPING_ID: &str = "`grouping_id` call";
+
 pub(super) const FAMILY: &[&[Builtin]] = &[
+    &[
+        builtin("grouping", 1..=1, |call| Expr::placeholder(GROUPING, DataType::Int8, call.args)),
+        builtin("grouping_id", 0..=ANY, |call| Expr::placeholder(GROUPING_ID, DataType::Int64, call.args)),
+    ],
     basic::FUNCTIONS,
     collections::FUNCTIONS,
     distinct_count::FUNCTIONS,

@@ -104,7 +104,7 @@ fn every_column(fields: &Fields) -> (Schema, Vec<usize>) {
 fn from_json(call: Call) -> Result<Expr> {
     let root = schema::parse(call.constant_text(1)?)?;
     let options =
-        JsonOptions::new(Mode::Permissive, call.zone).with(&options(&call, 2, JsonOptions::NAMES)?)?;
+        JsonOptions::new(Mode::Permissive, call.zone).with(&options(&call, 2, &JsonOptions::names())?)?;
     require_row_keeping(&call, options.mode)?;
     let (schema, columns) = every_column(&match &root {
         DataType::Struct(fields) => fields.clone(),
@@ -136,7 +136,7 @@ fn to_json(call: Call) -> Result<Expr> {
     if !call.type_of(0).is_nested() {
         return Err(call.wants(0, "a struct, an array or a map"));
     }
-    let style = JsonStyle::new(&options(&call, 1, JsonStyle::NAMES)?)?;
+    let style = JsonStyle::new(&options(&call, 1, &JsonStyle::names())?)?;
     let zone = style.zone.unwrap_or(call.zone);
     with_first_only(call).kernel(DataType::Utf8, move |args| {
         let cells = Cells::new(&args[0], zone)?;
@@ -148,7 +148,8 @@ fn to_json(call: Call) -> Result<Expr> {
 }
 
 fn schema_of_json(call: Call) -> Result<Expr> {
-    let given = options(&call, 1, &[JsonOptions::NAMES, &["primitivesAsString", "inferTimestamp"]].concat())?;
+    let given =
+        options(&call, 1, &[&JsonOptions::names()[..], &["primitivesAsString", "inferTimestamp"]].concat())?;
     let options = JsonOptions::new(Mode::Permissive, call.zone).with(&given)?;
     let value = JsonValue::parse(call.constant_text(0)?, Some(&options));
     let value = value.ok_or_else(|| Error::invalid("the argument of `schema_of_json` is not JSON."))?;
@@ -174,7 +175,7 @@ fn from_csv(call: Call) -> Result<Expr> {
         return Err(call.wants(1, "a list of columns"));
     };
     let options =
-        CsvOptions::new(Mode::Permissive, call.zone).with(&options(&call, 2, CsvOptions::NAMES)?)?;
+        CsvOptions::new(Mode::Permissive, call.zone).with(&options(&call, 2, &CsvOptions::names())?)?;
     require_row_keeping(&call, options.mode)?;
     let (schema, columns) = every_column(&fields);
     CsvDecoder::new(&schema, &columns, &options)?;
@@ -194,7 +195,7 @@ fn from_csv(call: Call) -> Result<Expr> {
 fn to_csv(call: Call) -> Result<Expr> {
     let DataType::Struct(fields) = call.type_of(0) else { return Err(call.wants(0, "a struct")) };
     let schema = Arc::new(Schema::new(fields.clone()));
-    let options = CsvWriteOptions::new(&options(&call, 1, CsvWriteOptions::NAMES)?, call.zone)?;
+    let options = CsvWriteOptions::new(&options(&call, 1, &CsvWriteOptions::names())?, call.zone)?;
     with_first_only(call).kernel(DataType::Utf8, move |args| {
         let rows = batch_of(&schema, args[0].as_struct().columns().to_vec(), args[0].len())?;
         let writer = CsvWriter::new(&rows, &options)?;
@@ -209,7 +210,7 @@ fn to_csv(call: Call) -> Result<Expr> {
 
 fn schema_of_csv(call: Call) -> Result<Expr> {
     let options =
-        CsvOptions::new(Mode::Permissive, call.zone).with(&options(&call, 1, CsvOptions::NAMES)?)?;
+        CsvOptions::new(Mode::Permissive, call.zone).with(&options(&call, 1, &CsvOptions::names())?)?;
     let mut inference = CsvInference::new(&options, true);
     inference.add([call.constant_text(0)?].into_iter())?;
     constant(call, types::ddl(&DataType::Struct(inference.finish().fields().clone())))

@@ -1,0 +1,32 @@
+# Rows that a comparison with a subquery rejects do not move the watermark.
+apiVersion: rillway.dev/v1alpha1
+kind: StreamingQuery
+metadata:
+  name: q
+spec:
+  checkpoint:
+    location: checkpoint
+  shufflePartitions: 2
+  sink:
+    format: console
+    outputMode: update
+  sources:
+  - format: json
+    name: ev
+    options:
+      maxFilesPerTrigger: 1
+      path: input/ev
+    schema: id INT,k STRING,v DOUBLE,ts TIMESTAMP,tags ARRAY<STRING>,j STRING,s STRUCT<x:INT,y:STRING>
+    watermark:
+      column: ts
+      delay: 10 seconds
+  sql: |
+    SELECT window.end, count(*) AS n FROM ev WHERE id % 3 >= (SELECT min(n) FROM dim) GROUP BY window(ts, '10 seconds')
+  tables:
+  - format: csv
+    name: dim
+    options:
+      path: input/dim
+    schema: k STRING,name STRING,n BIGINT
+  trigger:
+    availableNow: {}
