@@ -36,8 +36,10 @@ cluster-down: ## End the cluster and delete its data
 build: ## Build the optimised bin/rillway and bin/rillway-operator
 	@scripts/build
 
-bench: ## Measure throughput, idle cost and start-up (ENGINE=, WORKLOAD= and RUNS= choose)
+bench: ## Measure throughput, idle cost and start-up, or checkpoints (ENGINE=, WORKLOAD= and RUNS= choose)
 	@scripts/bench $${ENGINE:+--engine "$$ENGINE"} $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
 
-soak: ## Check that each operator's CPU per row and memory stay flat at ten times the input
+soak: ## Try 10,000 seeds of faults, kill a query 50 times, and check each operator at ten times the input
+	@FAULT_SEEDS=10000 scripts/cargo test --workspace --locked --test engine faults::
+	@scripts/kills $${SEED:+--seed "$$SEED"}
 	@scripts/bench --workload scaling $${RUNS:+--runs "$$RUNS"}

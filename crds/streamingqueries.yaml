@@ -24,6 +24,27 @@ spec:
               checkpoint:
                 description: Where progress and state are kept.
                 properties:
+                  asyncProgress:
+                    description: Runs batches without recording them first, and commits once an interval in the background. It may change at any restart.
+                    properties:
+                      enabled:
+                        description: False by default.
+                        type: boolean
+                      interval:
+                        description: "The time between commits, which bounds what a restart replays: `1 second` by default."
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: it is not an interval. Write it like `10 seconds` or `10s`, in units from microseconds to weeks.
+                          rule: self.matches('(?i)^ *(interval)? *(([0-9]+[.]?[0-9]*|[.][0-9]+) *(us|microsecond|microseconds|ms|millisecond|milliseconds|s|second|seconds|m|min|minute|minutes|h|hour|hours|d|day|days|w|week|weeks) *)+$')
+                    type: object
+                  asyncState:
+                    description: Starts the next batch while the last one's state uploads. It may change at any restart.
+                    properties:
+                      enabled:
+                        description: False by default.
+                        type: boolean
+                    type: object
                   location:
                     description: An `s3://`, `s3a://` or `file://` URL, or a path. On a cluster the default is `<the operator's checkpointRoot>/<namespace>/<name>`; a local run uses a temporary folder.
                     minLength: 1
@@ -32,6 +53,53 @@ spec:
                     description: Options of the object store, such as `endpoint` and `region`.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  restore:
+                    description: Goes back to a kept commit, or starts over, once for each `id`. Sinks are not rewound.
+                    properties:
+                      commit:
+                        description: The batch id of a kept commit. `rillway checkpoint` lists them.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      fresh:
+                        description: True starts over, with no state and from the sources' starting positions.
+                        type: boolean
+                      from:
+                        description: The checkpoint that keeps the commit, if it is not the query's own. It is read with the same `options`.
+                        minLength: 1
+                        type: string
+                      id:
+                        description: Any text. A restore whose id the checkpoint has applied does nothing, so it can stay in the manifest.
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                      time:
+                        description: "The last kept commit at or before this time: `2025-01-31T08:00:00Z`."
+                        maxLength: 64
+                        type: string
+                    required:
+                    - id
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set at most one of `commit`, `time` and `fresh`, and no `from` with `fresh`.
+                      rule: "has(self.fresh) && self.fresh ? !has(self.commit) && !has(self.time) && !has(self.from) : !(has(self.commit) && has(self.time))"
+                  retain:
+                    description: The commits to which `restore` can go back. All that they do not need is deleted.
+                    properties:
+                      commits:
+                        description: "How many of the last commits: 100 by default."
+                        format: int64
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                      duration:
+                        description: "How long the first commit of each hour is kept: `24 hours` by default."
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: it is not an interval. Write it like `10 seconds` or `10s`, in units from microseconds to weeks.
+                          rule: self.matches('(?i)^ *(interval)? *(([0-9]+[.]?[0-9]*|[.][0-9]+) *(us|microsecond|microseconds|ms|millisecond|milliseconds|s|second|seconds|m|min|minute|minutes|h|hour|hours|d|day|days|w|week|weeks) *)+$')
+                    type: object
                 type: object
               env:
                 description: Environment variables of the driver and the executors. An option reads one as `$(NAME)`.
@@ -157,6 +225,18 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                  resources:
+                    description: Of each executor's container.
+                    properties:
+                      limits:
+                        description: The most that may be used. State that does not fit `memory` moves to disk, in a local run too.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      requests:
+                        description: "What the scheduler sets aside, such as `{cpu: 2, memory: 4Gi}`."
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
                   slots:
                     description: "Task slots in each pod: 2 by default."
                     format: int64
@@ -185,7 +265,7 @@ spec:
                 description: Where the result of `sql` goes.
                 properties:
                   format:
-                    description: "The connector: `kafka`, `console`, `memory` or `noop`."
+                    description: "The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `console`, `memory` or `noop`."
                     minLength: 1
                     type: string
                   options:
@@ -208,7 +288,7 @@ spec:
                   description: A further output.
                   properties:
                     format:
-                      description: "The connector: `kafka`, `console`, `memory` or `noop`."
+                      description: "The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `console`, `memory` or `noop`."
                       minLength: 1
                       type: string
                     from:
@@ -451,6 +531,9 @@ spec:
               rule: "!(has(self.trigger) && has(self.trigger.realTime) && has(self.sink) && has(self.sink.outputMode) && self.sink.outputMode == 'complete')"
             - message: "`sql` and `sink` go together, and are required unless there are `sinks`."
               rule: has(self.sql) == has(self.sink) && (has(self.sql) || (has(self.sinks) && size(self.sinks) > 0))
+            - fieldPath: .checkpoint.asyncProgress
+              message: a query with `once` or `availableNow` ends by itself, and has no latency to save. Turn it off, and use `asyncState`.
+              rule: "!(has(self.trigger) && (has(self.trigger.once) || has(self.trigger.availableNow)) && has(self.checkpoint) && has(self.checkpoint.asyncProgress) && has(self.checkpoint.asyncProgress.enabled) && self.checkpoint.asyncProgress.enabled)"
           status:
             default:
               observedGeneration: -1

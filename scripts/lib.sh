@@ -53,20 +53,46 @@ need_conda() {
   micromamba create -qy -p "$1" --override-channels -c conda-forge "$2" >&2 && touch "$1/.complete"
 }
 
+# need_venv FOLDER REQUIREMENTS
+need_venv() {
+  [[ ! -e $1/.complete || ! -x $1/bin/python ]] || return 0
+  python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "python3 must be 3.11 or later"
+  say "Installing the Python packages of $2"
+  python3 -m venv --clear "$1"
+  "$1/bin/pip" install -q --no-deps -r "$2" >&2
+  touch "$1/.complete"
+}
+
 # Puts the pinned Python environment first on PATH.
 need_python() {
   local venv
   venv=$CACHE/venv-$(digest e2e/requirements.txt)
-  if [[ ! -e $venv/.complete || ! -x $venv/bin/python ]]; then
-    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "python3 must be 3.11 or later"
-    say "Installing the Python packages of e2e/requirements.txt"
-    python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install -q --no-deps -r e2e/requirements.txt >&2
-    touch "$venv/.complete"
-  fi
+  need_venv "$venv" e2e/requirements.txt
   export PATH=$venv/bin:$PATH
 }
+
+# need_jars FOLDER POM: Java, and the jars that a pom names.
+need_jars() {
+  java --version 2>/dev/null | awk 'NR == 1 {new = int($2) >= 17} END {exit !new}' ||
+    need_packages default-jre-headless
+  [[ ! -d $1 ]] || return 0
+  have mvn || need_packages maven
+  say "Fetching the jars of $2"
+  mvn -B -q -f "$2" -Dmaven.repo.local="$CACHE/maven" -DoutputDirectory="$1.part" \
+    org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+  mv "$1.part" "$1"
+}
+
+# Puts MinIO on PATH.
+need_minio() {
+  if have minio; then return; fi
+  need_conda "$CACHE/minio" minio-server || die "this needs minio on PATH, or micromamba to install it"
+  export PATH=$PATH:$CACHE/minio/bin
+}
+
+# Builds bin/rillway, unless these arguments name another program.
+need_release() { [[ " $*" == *" --rillway"[\ =]* ]] || scripts/build; }
 
 # The folder of a cargo profile: debug or release.
 profile_dir() { realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}/$1"; }

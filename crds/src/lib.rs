@@ -2,10 +2,13 @@
 //!
 //! Nothing here does I/O or imports the engine, so the operator stays small.
 
+pub mod checkpoint;
 pub mod crd;
 pub mod driver;
 pub mod interval;
 pub mod manifest;
+mod options;
+pub mod resources;
 pub mod restart;
 mod rules;
 mod shape;

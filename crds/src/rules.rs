@@ -8,6 +8,9 @@ pub const COMPLETE_NEEDS_BATCHES: &str = "`complete` rewrites the whole result f
                                           has no batches. Use `update`, or a `processingTime` trigger.";
 pub const SQL_AND_SINK: &str = "`sql` and `sink` go together, and are required unless there are `sinks`.";
 pub const ONE_STEP: &str = "set exactly one of `sql` and `dropDuplicates`.";
+pub const ONE_POINT: &str = "set at most one of `commit`, `time` and `fresh`, and no `from` with `fresh`.";
+pub const PROGRESS_NEEDS_TIME: &str = "a query with `once` or `availableNow` ends by itself, and has no latency to \
+                                       save. Turn it off, and use `asyncState`.";
 pub const LONGER_THAN_ZERO: &str = "it must be longer than zero.";
 
 pub fn spec() -> Value {
@@ -36,11 +39,26 @@ pub fn spec() -> Value {
             "rule": "has(self.sql) == has(self.sink) && (has(self.sql) || (has(self.sinks) && size(self.sinks) > 0))",
             "message": SQL_AND_SINK,
         },
+        {
+            "rule": "!(has(self.trigger) && (has(self.trigger.once) || has(self.trigger.availableNow)) \
+                     && has(self.checkpoint) && has(self.checkpoint.asyncProgress) \
+                     && has(self.checkpoint.asyncProgress.enabled) && self.checkpoint.asyncProgress.enabled)",
+            "fieldPath": ".checkpoint.asyncProgress",
+            "message": PROGRESS_NEEDS_TIME,
+        },
     ])
 }
 
 pub fn view() -> Value {
     json!([{"rule": "has(self.sql) != has(self.dropDuplicates)", "message": ONE_STEP}])
+}
+
+pub fn restore() -> Value {
+    json!([{
+        "rule": "has(self.fresh) && self.fresh ? !has(self.commit) && !has(self.time) && !has(self.from) \
+                 : !(has(self.commit) && has(self.time))",
+        "message": ONE_POINT,
+    }])
 }
 
 pub fn trigger() -> Value {

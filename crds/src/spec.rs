@@ -1,12 +1,13 @@
 //! What a user writes. The doc comments become the text of `kubectl explain`.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use crate::checkpoint::CheckpointSpec;
+pub use crate::options::OptionMap;
+use crate::resources::ResourcesSpec;
 use crate::status::StreamingQueryStatus;
 use crate::{KEY_GROUPS, rules};
 
@@ -205,7 +206,7 @@ pub struct WatermarkSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SinkSpec {
-    /// The connector: `kafka`, `console`, `memory` or `noop`.
+    /// The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `console`, `memory` or `noop`.
     #[schemars(length(min = 1))]
     pub format: String,
     /// Which rows are written: final ones (`append`, the default), changed ones (`update`) or all (`complete`).
@@ -259,19 +260,6 @@ pub struct RealTimeSpec {
     pub checkpoint_interval: Option<String>,
 }
 
-/// Where progress and state are kept. Deleting the query never deletes them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct CheckpointSpec {
-    /// An `s3://`, `s3a://` or `file://` URL, or a path. On a cluster the default is
-    /// `<the operator's checkpointRoot>/<namespace>/<name>`; a local run uses a temporary folder.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1))]
-    pub location: Option<String>,
-    /// Options of the object store, such as `endpoint` and `region`.
-    #[serde(default, skip_serializing_if = "OptionMap::is_empty")]
-    pub options: OptionMap,
-}
-
 /// The size and number of executor pods.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -285,27 +273,9 @@ pub struct ExecutorSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = i32::MAX))]
     pub max_count: Option<u32>,
-}
-
-/// Options by name. Each is a string, a number or a boolean.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct OptionMap(pub BTreeMap<String, serde_json::Value>);
-
-impl OptionMap {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl JsonSchema for OptionMap {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "OptionMap".into()
-    }
-
-    // A structural schema cannot say "string, number or boolean", so the values are checked by `validate`.
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-    }
+    /// Of each executor's container.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourcesSpec>,
 }
 
 /// `sink`, or one of `sinks`.
@@ -348,6 +318,10 @@ impl StreamingQuerySpec {
 
     pub fn max_executors(&self) -> Option<u32> {
         self.executor.as_ref().and_then(|executor| executor.max_count)
+    }
+
+    pub fn executor_resources(&self) -> Option<&ResourcesSpec> {
+        self.executor.as_ref().and_then(|executor| executor.resources.as_ref())
     }
 
     pub fn checkpoint_location(&self) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::checkpoint::Checkpointing;
 use crate::driver::{POD_IP_VARIABLE, TOKEN_VARIABLE};
 use crate::spec::{OptionMap, OutputMode, StreamingQuerySpec, TableSpec, TriggerSpec, WatermarkSpec};
 use crate::{KEY_GROUPS, Refusal, interval, rules};
@@ -82,6 +83,11 @@ pub fn validate(spec: &StreamingQuerySpec) -> Result<(), Refusal> {
             "it is empty. Give a URL or a path, or leave it out.",
         ));
     }
+    if Checkpointing::of(spec.checkpoint.as_ref())?.async_progress.is_some() && Trigger::of(spec)?.is_finite()
+    {
+        return Err(Refusal::new("spec.checkpoint.asyncProgress", rules::PROGRESS_NEEDS_TIME));
+    }
+    spec.executor_resources().map_or(Ok(()), |resources| resources.check("spec.executor.resources"))?;
     check_count("spec.shufflePartitions", spec.shuffle_partitions, KEY_GROUPS as u32)?;
     check_count("spec.executor.slots", Some(spec.executor_slots()), KEY_GROUPS as u32)?;
     check_count("spec.executor.maxCount", spec.max_executors(), i32::MAX as u32)

@@ -1,4 +1,4 @@
-"""Measure throughput, the cost of idling and start-up, or else how operators scale."""
+"""Measure throughput, the cost of idling and start-up, or else scaling or checkpoints."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from bench import scaling
+from bench.checkpoints import suite
 from bench.process import BenchError
 from bench.rillway import Rillway
 from bench.scaling_queries import OPERATORS
@@ -19,15 +20,17 @@ def main() -> int:
     parser.add_argument("--engine", choices=["rillway"], default="rillway")
     parser.add_argument(
         "--workload",
-        choices=[*WORKLOADS, "scaling"],
-        help="only this one; scaling runs only if named",
+        choices=[*WORKLOADS, "scaling", *suite.NAMES],
+        help="only this one; scaling and those after it run only if named",
     )
     parser.add_argument("--runs", type=int, help="runs for each median (default: 5; scaling: 3)")
     parser.add_argument("--rows", type=int, help=f"scaling's 1x input (default: {scaling.ROWS})")
     parser.add_argument("--operator", choices=OPERATORS, help="scaling of only this one")
+    suite.add_arguments(parser)
     parser.add_argument("--check-arguments", action="store_true", help="measure nothing")
     args = parser.parse_args()
     scales = args.workload == "scaling"
+    suite.check_arguments(parser, args)
     if args.runs is None:
         args.runs = 3 if scales else 5
     if args.runs < 1:
@@ -41,6 +44,9 @@ def main() -> int:
 
     cache = args.cache.resolve()
     cache.mkdir(parents=True, exist_ok=True)
+    if args.workload in suite.NAMES:
+        return 0 if suite.check(args, cache) else 1
+
     setup = Setup(Rillway(args.rillway.resolve(), cache), cache, args.runs)
     if scales:
         operators = [args.operator] if args.operator else list(OPERATORS)

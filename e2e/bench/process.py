@@ -21,12 +21,25 @@ class Usage:
 
 
 class Process:
-    def __init__(self, command: list[str], folder: Path) -> None:
+    def __init__(
+        self,
+        command: list[str],
+        folder: Path,
+        env: dict[str, str] | None = None,
+        stdout: int | None = None,
+        pass_fds: tuple[int, ...] = (),
+    ) -> None:
         self._log = folder / "output.log"
         with self._log.open("wb") as log:
             self._started = time.perf_counter()
             self._child = subprocess.Popen(
-                command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=log if stdout is None else stdout,
+                stderr=log,
+                pass_fds=pass_fds,
             )
 
     def __enter__(self) -> "Process":
@@ -61,9 +74,11 @@ class Process:
     def anonymous_bytes(self) -> int:
         return int(self._proc("status").partition("RssAnon:")[2].split()[0]) * 1024
 
+    def failure(self, what: str) -> BenchError:
+        return BenchError(f"{what}:\n{self._log.read_text(errors='replace')[-2000:]}")
+
     def _proc(self, name: str) -> str:
         return Path(f"/proc/{self._child.pid}/{name}").read_text()
 
     def _ended(self) -> BenchError:
-        output = self._log.read_text(errors="replace")[-2000:]
-        return BenchError(f"the engine ended with status {self._child.returncode}:\n{output}")
+        return self.failure(f"the engine ended with status {self._child.returncode}")

@@ -12,6 +12,7 @@ from typing import Any
 from bench.data import DELAY_SECONDS, SCHEMA, Dataset
 from bench.process import Process, Usage
 from bench.queries import Query
+from harness.modes import manifest
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,8 @@ class Rillway:
             yield Path(folder)
 
     def _start(self, folder: Path, spec: dict[str, Any], trigger: dict[str, Any]) -> Process:
-        manifest = {
-            "apiVersion": "rillway.dev/v1alpha1",
-            "kind": "StreamingQuery",
-            "metadata": {"name": "bench"},
-            "spec": {**spec, "trigger": trigger, "checkpoint": {"location": "checkpoint"}},
-        }
-        (folder / "query.yaml").write_text(json.dumps(manifest, indent=2))
+        spec = {**spec, "trigger": trigger, "checkpoint": {"location": "checkpoint"}}
+        (folder / "query.yaml").write_text(json.dumps(manifest("bench", spec), indent=2))
         command = [str(self.program), "run", "query.yaml", "--progress", "progress.jsonl"]
         return Process(command, folder)
 

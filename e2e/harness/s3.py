@@ -1,47 +1,28 @@
 """MinIO, as the S3 that holds checkpoints."""
 
-import urllib.request
-
-from minio import Minio
-
-from harness import node, wait
+from harness import node, store, wait
 
 ADDRESS = f"{node.IP}:9000"
-BUCKET = "streams"
+BUCKET = store.BUCKET
 CHECKPOINT_ROOT = f"s3://{BUCKET}/checkpoints"
-USER = "rillway"
-PASSWORD = "only-for-the-test-network"
-REGION = "us-east-1"
-ENVIRONMENT = {
-    "AWS_ACCESS_KEY_ID": USER,
-    "AWS_SECRET_ACCESS_KEY": PASSWORD,
-    "AWS_ENDPOINT_URL": f"http://{ADDRESS}",
-    "AWS_ALLOW_HTTP": "true",
-    "AWS_REGION": REGION,
-}
+USER = store.USER
+PASSWORD = store.PASSWORD
+REGION = store.REGION
+ENVIRONMENT = store.variables(ADDRESS)
 
-_client = Minio(ADDRESS, access_key=USER, secret_key=PASSWORD, secure=False, region=REGION)
+_client = store.Store(ADDRESS).client
 
 
 def start() -> None:
     server = node.Server(
         "minio",
         ["minio", "server", "--address", ADDRESS, str(node.STATE / "s3")],
-        {
-            "MINIO_ROOT_USER": USER,
-            "MINIO_ROOT_PASSWORD": PASSWORD,
-            "MINIO_UPDATE": "off",
-            "MINIO_BROWSER": "off",
-        },
+        store.SERVER_ENVIRONMENT,
     )
 
     def ready() -> bool:
         server.check_alive()
-        try:
-            with urllib.request.urlopen(f"http://{ADDRESS}/minio/health/cluster", timeout=5):
-                return True
-        except OSError:
-            return False
+        return store.is_ready(ADDRESS)
 
     wait.until("MinIO to be ready", ready)
     create_bucket(BUCKET)

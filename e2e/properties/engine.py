@@ -1,4 +1,4 @@
-"""Runs a query over batches, stopping and restarting it with other numbers of partitions."""
+"""Runs a query over batches, stopping and restarting it with other partitions, memory and modes."""
 
 import json
 import os
@@ -55,7 +55,6 @@ class Engine:
             **spec,
             "sources": [_source(name, files, watermark) for name in sources],
             "trigger": {"availableNow": {}},
-            "checkpoint": {"location": "checkpoint"},
         }
         for name, table in (tables or {}).items():
             spec.setdefault("tables", []).append(_input(name))
@@ -68,9 +67,20 @@ class Engine:
                 for part in range(files):
                     _write(folder / name, number * files + part, batches[number][part::files])
             if number + 1 in stops:
-                partitions = self.random.randint(1, 5)
-                lines += self._run_once(folder, {**spec, "shufflePartitions": partitions})
+                lines += self._run_once(folder, {**spec, **self._settings()})
         return Output(lines, stops)
+
+    def _settings(self) -> Json:
+        """What may change at a restart. The small limits make state spill, at once or in time."""
+        memory = self.random.choice(["1Ki", "64Ki", "1Gi", "1Gi"])
+        return {
+            "shufflePartitions": self.random.randint(1, 5),
+            "executor": {"resources": {"limits": {"memory": memory}}},
+            "checkpoint": {
+                "location": "checkpoint",
+                "asyncState": {"enabled": self.random.random() < 0.5},
+            },
+        }
 
     def _run_once(self, folder: Path, spec: Json) -> list[Json]:
         manifest = {

@@ -67,6 +67,14 @@ WRONG_SPECS = {
     "no partitions": ({"shufflePartitions": 0}, "spec.shufflePartitions"),
     "too many partitions": ({"shufflePartitions": 1025}, "spec.shufflePartitions"),
     "no slots": ({"executor": {"slots": 0}}, "spec.executor.slots"),
+    "async progress with an end": (
+        {"trigger": {"once": {}}, "checkpoint": {"asyncProgress": {"enabled": True}}},
+        "spec.checkpoint.asyncProgress",
+    ),
+    "two points to restore": (
+        {"checkpoint": {"restore": {"id": "a", "commit": 1, "fresh": True}}},
+        "spec.checkpoint.restore",
+    ),
     "unknown field": ({"shufflePartition": 8}, "spec.shufflePartition"),
 }
 

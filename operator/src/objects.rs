@@ -72,8 +72,10 @@ impl Pods<'_> {
         let name = names::executor(self.query, self.attempt.number, number);
         let driver = SocketAddr::new(driver, FLIGHT_PORT).to_string();
         let slots = self.spec.executor_slots().to_string();
-        let container =
-            self.container(names::EXECUTOR, ["--driver", &driver, "--slots", &slots, "--name", &name]);
+        let container = Container {
+            resources: self.spec.executor_resources().map(|resources| resources.requirements()),
+            ..self.container(names::EXECUTOR, ["--driver", &driver, "--slots", &slots, "--name", &name])
+        };
         let mut pod = self.pod(name, container, []);
         pod.metadata
             .labels

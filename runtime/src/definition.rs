@@ -1,7 +1,6 @@
 //! A manifest with all that must be known beside it, and the connectors that it configures.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
@@ -13,17 +12,17 @@ use rillway_crds::spec::OptionMap;
 use rillway_crds::validate::Trigger;
 use rillway_crds::{StreamingQuery, suggest};
 use rillway_sql::ddl;
-use rillway_storage::checkpoint::Owner;
-use rillway_storage::location::Location;
+use rillway_storage::checkpoint::Checkpoint;
+use rillway_storage::location::{Location, Places};
 use rillway_storage::record::FoundSchema;
+use rillway_storage::runs::Owner;
 use serde::{Deserialize, Serialize};
 
 /// All that a process needs to plan the query.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Definition {
     pub manifest: StreamingQuery,
-    /// Where relative paths start.
-    pub folder: PathBuf,
+    pub places: Places,
     pub console_style: ConsoleStyle,
     /// By the name of a source or a table: what its files showed, where the manifest does not say it all.
     pub schemas: BTreeMap<String, FoundSchema>,
@@ -39,7 +38,14 @@ pub struct Input<'a> {
 }
 
 impl Definition {
-    pub fn owner(&self) -> Owner {
+    /// This query's hold on a checkpoint.
+    pub fn hold(&self, location: Location) -> Checkpoint {
+        let restore =
+            self.manifest.spec.checkpoint.as_ref().and_then(|checkpoint| checkpoint.restore.as_ref());
+        Checkpoint::new(location, self.owner(), restore.map(|restore| restore.id.clone()))
+    }
+
+    fn owner(&self) -> Owner {
         let metadata = self.manifest.metadata.clone();
         Owner {
             namespace: metadata.namespace,
@@ -92,7 +98,7 @@ impl Definition {
             format: input.format,
             schema: columns.map(|columns| Arc::new(Schema::new(columns))),
             options: options_at(&input.place, input.options)?,
-            folder: &self.folder,
+            places: &self.places,
             time_zone: self.zone()?,
             real_time: Trigger::of(&self.manifest.spec)?.is_real_time(),
         })
@@ -137,7 +143,7 @@ impl Definition {
             )
             .at("spec.checkpoint.location"));
         }
-        Location::open(location, &options_at("spec.checkpoint", &options)?, &self.folder)
+        Location::open(location, &options_at("spec.checkpoint", &options)?, &self.places)
     }
 }
 

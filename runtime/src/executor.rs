@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use arrow_flight::FlightData;
 use futures::StreamExt;
 use rillway_core::{Error, ErrorKind, Result};
-use rillway_storage::checkpoint;
+use rillway_storage::runs;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
@@ -112,7 +112,7 @@ impl Executor {
                 "an executor planned the query differently from its driver. Run one release of Rillway in all of a query's pods.",
             ));
         }
-        checkpoint::require_visible(query.require_checkpoint()?, deployment.run).await?;
+        runs::require_visible(query.require_checkpoint()?, deployment.run).await?;
         tracing::info!("starting the tasks of run {}", deployment.run);
         self.host.deploy(&query, deployment, worker, reporter).await
     }

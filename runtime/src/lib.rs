@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod cli;
+mod conversion;
 pub mod definition;
 pub mod driver;
 mod executor;

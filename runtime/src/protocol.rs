@@ -8,7 +8,9 @@ use rillway_core::Error;
 use rillway_core::operator::{StateMetrics, Watermark};
 use rillway_core::source::{Position, Range};
 use rillway_operators::event_time::EventTimes;
-use rillway_storage::record::{NewFile, StateRecord};
+use rillway_storage::contents::StateFile;
+use rillway_storage::record::StateRecord;
+use rillway_storage::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 
 use crate::definition::Definition;
@@ -79,13 +81,27 @@ pub enum Order {
     /// Stays at the present position for the rest of the run.
     StopReading,
     Barrier(Barrier),
+    /// For a worker, and not for its tasks.
+    Snapshot(SnapshotOrder),
 }
 
-/// Ends an epoch. It flows from the sources through every task.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SnapshotOrder {
+    /// The driver's number for the files' part of their state.
+    pub shard: usize,
+    pub worker: usize,
+    pub snapshot: Snapshot,
+}
+
+/// It flows from the sources through every task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Barrier {
     /// A planned batch's watermark for each clock, which the clock sends just ahead of the barrier.
     pub watermarks: Option<Arc<[Watermark]>>,
+    /// One that does not comes right after one that did, and only saves.
+    pub ends_batch: bool,
+    /// Whether tasks make all changes and output so far durable, for a commit.
+    pub saves: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -108,8 +124,14 @@ pub enum News {
     RangeRead {
         source: usize,
     },
-    /// A task has passed the barrier, and its changes are durable.
+    /// A task has passed a barrier that ends a batch.
     Epoch(EpochReport),
+    /// All that a task had at a barrier that saves is durable.
+    Saved(SaveReport),
+    Snapshot {
+        shard: usize,
+        files: Vec<StateFile>,
+    },
     Failed(Error),
 }
 
@@ -145,9 +167,26 @@ pub struct ClockReading {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StateReport {
     pub id: String,
-    pub file: Option<NewFile>,
     pub watermark: Watermark,
+    /// The last watermark by which it dropped entries.
+    pub horizon: Option<Watermark>,
     pub metrics: StateMetrics,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct SaveReport {
+    /// The first batch after the barrier.
+    pub next_batch_id: u64,
+    pub files: Vec<(Holder, Vec<StateFile>)>,
+    /// A sink's name, and what it has staged.
+    pub parts: Vec<(String, Vec<serde_json::Value>)>,
+}
+
+/// Whose state some files are, by its name in a record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Holder {
+    Source(String),
+    State(String),
 }
 
 /// Where a worker's reports go. Sending never blocks or fails: a lost driver is noticed elsewhere.

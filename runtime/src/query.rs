@@ -9,6 +9,7 @@ use rillway_core::source::Source;
 use rillway_core::table::Table;
 use rillway_core::{Error, Result};
 use rillway_crds::StreamingQuerySpec;
+use rillway_crds::checkpoint::Checkpointing;
 use rillway_crds::slots::SlotLayout;
 use rillway_crds::status::StageStatus;
 use rillway_crds::validate::Trigger;
@@ -21,6 +22,7 @@ use crate::definition::{Definition, Input, options_at};
 pub struct Query {
     pub definition: Definition,
     pub trigger: Trigger,
+    pub checkpointing: Checkpointing,
     pub zone: Tz,
     /// As in the manifest, also those that no SQL reads.
     pub sources: Vec<Connector<dyn Source>>,
@@ -82,9 +84,11 @@ impl Query {
                 schema: flow.sinks[index].schema.clone(),
                 output_mode: output.sink.output_mode.unwrap_or_default(),
                 options: options_at(&output.place, &output.sink.options)?,
+                places: &definition.places,
                 time_zone: zone,
                 console_style: definition.console_style,
             })?;
+            require_own_target(&output.place, &*connector, &sinks)?;
             if connector.runs_in_driver() {
                 flow.gather_in_driver(index);
             }
@@ -92,6 +96,7 @@ impl Query {
         }
         Ok(Self {
             trigger: Trigger::of(spec)?,
+            checkpointing: Checkpointing::of(spec.checkpoint.as_ref())?,
             checkpoint: definition.checkpoint()?,
             definition,
             zone,
@@ -113,6 +118,11 @@ impl Query {
 
     pub fn spec(&self) -> &StreamingQuerySpec {
         &self.definition.manifest.spec
+    }
+
+    /// Of a process that runs tasks, in bytes.
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.spec().executor_resources().and_then(|resources| resources.memory_limit())
     }
 
     pub fn require_checkpoint(&self) -> Result<&Location> {
@@ -185,6 +195,20 @@ impl Query {
             StageInput::Shuffle { .. } if labels.is_empty() => "repartition".to_owned(),
             StageInput::Shuffle { .. } => labels.join(", "),
         }
+    }
+}
+
+fn require_own_target(place: &str, sink: &dyn Sink, earlier: &[Connector<dyn Sink>]) -> Result<()> {
+    let Some((target, option)) = sink.exclusive_target() else { return Ok(()) };
+    match earlier
+        .iter()
+        .find(|other| other.connector.exclusive_target().is_some_and(|other| other.0 == target))
+    {
+        Some(other) => {
+            Err(Error::invalid(format!("the sink `{}` writes {target} too. Give each its own.", other.name))
+                .at(format_args!("{place}.options.{option}")))
+        }
+        None => Ok(()),
     }
 }
 

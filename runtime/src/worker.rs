@@ -7,14 +7,18 @@ use std::time::Duration;
 use arrow_flight::FlightData;
 use futures::StreamExt;
 use rillway_core::table::Tables;
+use rillway_core::waiter::Waiter;
 use rillway_core::{CancellationToken, Error, Result};
-use rillway_sql::dataflow::Stage;
-use tokio::sync::mpsc;
+use rillway_sql::dataflow::{Action, Stage};
+use rillway_storage::budget::Budget;
+use rillway_storage::snapshot::Snapshot;
+use rillway_storage::upload::Uploader;
+use tokio::sync::{Semaphore, mpsc};
 use tonic::Streaming;
 
 use crate::net::Token;
 use crate::net::server::Replies;
-use crate::protocol::{Deployment, Order, Reporter};
+use crate::protocol::{Deployment, News, Order, Reporter};
 use crate::query::Query;
 use crate::shuffle::{Exchange, ExchangeSlot};
 use crate::tables;
@@ -40,6 +44,17 @@ pub struct Worker {
     _halt: crossbeam_channel::Sender<Infallible>,
     /// Closes when the last task has ended.
     living: Option<mpsc::Receiver<Infallible>>,
+    snapshots: Snapshots,
+}
+
+/// Makes the snapshots that the driver orders, one at a time, so that they take little from the tasks.
+#[derive(Clone)]
+struct Snapshots {
+    worker: usize,
+    query: Arc<Query>,
+    budget: Budget,
+    reporter: Reporter,
+    turn: Arc<Semaphore>,
 }
 
 impl Host {
@@ -67,7 +82,33 @@ impl Host {
             reporter,
         );
         *self.exchange.lock() = Some(exchange.clone());
+        let here = |workers: &Vec<usize>| workers.iter().filter(|other| **other == worker).count();
+        let count_here = |in_each: fn(&Stage) -> usize| -> usize {
+            query
+                .flow
+                .stages
+                .iter()
+                .zip(&deployment.placement)
+                .map(|(stage, workers)| in_each(stage) * here(workers))
+                .sum()
+        };
+        let budget = Budget::new(
+            query.memory_limit(),
+            count_here(|stage| stage.operators().filter_map(|factory| factory.state()).count()),
+            count_here(|stage| {
+                stage.steps.iter().filter(|step| matches!(step.action, Action::Sink(_))).count()
+            }),
+        );
+        let waiter = Waiter { runtime: tokio::runtime::Handle::current(), cancel: cancel.clone() };
+        let uploader = Uploader::new(query.require_checkpoint()?, waiter.clone(), budget.uploads());
         let mut started = Worker {
+            snapshots: Snapshots {
+                worker,
+                query: query.clone(),
+                budget: budget.clone(),
+                reporter: reporter.clone(),
+                turn: Arc::new(Semaphore::new(1)),
+            },
             host: self.clone(),
             run: deployment.run,
             orders: Vec::new(),
@@ -93,8 +134,9 @@ impl Host {
                     tables: tables.clone(),
                     vigil: vigil.clone(),
                     reporter: reporter.clone(),
-                    runtime: tokio::runtime::Handle::current(),
-                    cancel: started.cancel.clone(),
+                    budget: budget.clone(),
+                    uploader: uploader.clone(),
+                    waiter: waiter.clone(),
                 };
                 let (sender, orders) = crossbeam_channel::unbounded();
                 let alive = alive.clone();
@@ -125,8 +167,14 @@ impl Host {
 
 impl Worker {
     pub fn order(&self, run: u64, order: &Arc<Order>) {
-        for task in self.orders.iter().filter(|_| run == self.run) {
-            let _ = task.send(order.clone());
+        match &**order {
+            _ if run != self.run => {}
+            Order::Snapshot(snapshot) if snapshot.worker == self.snapshots.worker => {
+                let making = self.snapshots.clone().make(run, snapshot.shard, snapshot.snapshot.clone());
+                tokio::spawn(self.cancel.clone().run_until_cancelled_owned(making));
+            }
+            Order::Snapshot(_) => {}
+            _ => self.orders.iter().for_each(|task| drop(task.send(order.clone()))),
         }
     }
 
@@ -138,6 +186,17 @@ impl Worker {
         {
             tracing::warn!("a task did not end within {HALT_TIMEOUT:?}, and was left behind");
         }
+    }
+}
+
+impl Snapshots {
+    async fn make(self, run: u64, shard: usize, snapshot: Snapshot) {
+        let Self { query, budget, reporter, turn, .. } = self;
+        let _turn = turn.acquire().await;
+        let written = Waiter::off_runtime(move |waiter| {
+            snapshot.write(query.require_checkpoint()?, run, &waiter, &budget)
+        });
+        reporter.send(written.await.map_or_else(News::Failed, |files| News::Snapshot { shard, files }));
     }
 }
 

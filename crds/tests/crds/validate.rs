@@ -45,7 +45,7 @@ fn an_unknown_field_is_refused_with_the_nearest_name() {
         ("views: [{name: v, sql: x, watermark: {colum: t}}]", "spec.views[0].watermark.colum", "`column`?"),
         ("envFrom: [{secretRef: {nmae: s}}]", "spec.envFrom[0].secretRef.nmae", "`name`?"),
         ("trigger: {once: {limit: 1}}", "spec.trigger.once.limit", "unknown field"),
-        ("executor: {colour: null}", "spec.executor.colour", "`maxCount`, `slots`"),
+        ("executor: {colour: null}", "spec.executor.colour", "`maxCount`, `resources`, `slots`"),
     ]);
 }
 
@@ -113,4 +113,30 @@ fn fields_that_contradict_each_other_are_refused() {
 #[test]
 fn null_means_left_out() {
     assert_eq!(spec("{views: null, trigger: null, sink: {format: noop, options: null}}"), spec("{}"));
+}
+
+#[test]
+fn checkpoint_settings_and_resources_are_checked() {
+    let limits =
+        |limits: &str| format!("executor: {{resources: {{requests: {{cpu: 0.5}}, limits: {limits}}}}}");
+    check(&[
+        (
+            "{trigger: {once: {}}, checkpoint: {asyncProgress: {enabled: true}}}",
+            "spec.checkpoint.asyncProgress",
+            "`asyncState`",
+        ),
+        ("checkpoint: {asyncState: true}", "spec.checkpoint.asyncState", "a mapping"),
+        ("checkpoint: {retain: {commits: 0}}", "spec.checkpoint.retain.commits", "from 1 to"),
+        ("checkpoint: {retain: {duration: long}}", "spec.checkpoint.retain.duration", "not an interval"),
+        ("checkpoint: {restore: {fresh: true}}", "spec.checkpoint.restore.id", "required"),
+        ("checkpoint: {restore: {id: a, fresh: true, from: b}}", "spec.checkpoint.restore", "at most one"),
+        (&limits("{memory: 512MB}"), "spec.executor.resources.limits.memory", "not a quantity"),
+        (&limits("{memory: 512m}"), "spec.executor.resources.limits.memory", "thousandths"),
+        (&limits("{cpu: 100m}"), "spec.executor.resources.requests.cpu", "more than the limit"),
+    ]);
+    for (text, bytes) in [("512Mi", 512 << 20), ("1.5G", 1_500_000_000), ("'1e6'", 1_000_000), ("4096", 4096)]
+    {
+        let spec = spec(&limits(&format!("{{memory: {text}}}"))).unwrap();
+        assert_eq!(spec.executor_resources().unwrap().memory_limit(), Some(bytes));
+    }
 }

@@ -60,12 +60,13 @@ fn accept(query: &Query, config: &Config, current: Option<&Attempt>) -> Result<A
         return Err(invalid(Refusal::new("spec", problem)));
     }
     let fixed = current.filter(|attempt| attempt.location_fixed);
+    let location = location(query, &spec, config, fixed)?;
     Ok(Attempt {
         generation: query.generation(),
         spec: text,
         image: spec.image.clone().unwrap_or_else(|| config.image.clone()),
-        location: location(query, &spec, config, fixed)?,
-        location_fixed: fixed.is_some(),
+        location_fixed: fixed.is_some_and(|fixed| fixed.location == location),
+        location,
         ..Attempt::default()
     })
 }
@@ -85,16 +86,20 @@ fn location(
     if let Some(fixed) = fixed {
         // A query that took the default keeps it when the operator's root changes.
         let took_default = spec_of(fixed).is_some_and(|spec| spec.checkpoint_location().is_none());
-        let is_same = asked.is_some_and(|asked| canonical(&asked) == canonical(&fixed.location));
+        let is_same = asked.as_ref().is_some_and(|asked| canonical(asked) == canonical(&fixed.location));
         if is_same || (took_default && spec.checkpoint_location().is_none()) {
             return Ok(fixed.location.clone());
         }
-        let problem = format!(
-            "the query's checkpoint is at `{}`, and it would lose its state and its place in the input elsewhere. \
-             Set that location again, or delete the query and apply it anew to start over.",
-            fixed.location
-        );
-        return refuse("CheckpointLocationChanged", problem);
+        let says_why =
+            restore_id(spec).is_some_and(|id| spec_of(fixed).is_none_or(|old| restore_id(&old) != Some(id)));
+        if !says_why {
+            let problem = format!(
+                "the query's checkpoint is at `{}`, and it would lose its state and its place in the input elsewhere. \
+                 Set that location again, or add a `checkpoint.restore` with a new `id` and either `from` or `fresh`.",
+                fixed.location
+            );
+            return refuse("CheckpointLocationChanged", problem);
+        }
     }
     match asked {
         None => refuse(
@@ -109,6 +114,10 @@ fn location(
         }
         Some(location) => Ok(location),
     }
+}
+
+fn restore_id(spec: &StreamingQuerySpec) -> Option<&str> {
+    Some(&spec.checkpoint.as_ref()?.restore.as_ref()?.id)
 }
 
 fn is_local(location: &str) -> bool {

@@ -99,3 +99,15 @@ fn a_location_that_was_never_written_can_be_corrected() {
         assert_eq!(world.manifest().spec.checkpoint_location(), Some("s3://streams/right"));
     }
 }
+
+#[test]
+fn a_new_restore_moves_the_location_once() {
+    let mut world = World::running();
+    let restore = json!({"id": "move", "from": "s3://streams/totals"});
+    world.edit("checkpoint", json!({"location": "s3://streams/other", "restore": restore}));
+    world.bring_up();
+    assert_eq!(world.status().checkpoint.unwrap().location, "s3://streams/other");
+    world.edit("checkpoint", json!({"location": "s3://streams/third", "restore": restore}));
+    world.drain();
+    world.assert_shows(Phase::Running, "Stalled/CheckpointLocationChanged", "`s3://streams/other`");
+}

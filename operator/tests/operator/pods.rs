@@ -119,3 +119,18 @@ fn pods_of_other_owners_are_left_alone() {
     world.drain();
     assert_eq!(world.pods.len(), 3);
 }
+
+#[test]
+fn executors_get_their_resources_as_quantities() {
+    let mut world = World::new();
+    world.edit(
+        "executor",
+        json!({"slots": 4, "resources": {"requests": {"cpu": 0.5}, "limits": {"memory": "1Gi"}}}),
+    );
+    world.bring_up();
+    let resources = |pod: usize| json!(world.pods[pod].spec)["containers"][0]["resources"].clone();
+    assert_eq!(
+        [resources(0), resources(1)],
+        [json!(null), json!({"requests": {"cpu": "0.5"}, "limits": {"memory": "1Gi"}})]
+    );
+}

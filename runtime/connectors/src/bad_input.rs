@@ -9,6 +9,7 @@ use object_store::ObjectStoreExt;
 use parking_lot::Mutex;
 use rillway_core::options::Options;
 use rillway_core::redact::redact;
+use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result};
 use rillway_storage::location::Location;
 use serde_json::Value;
@@ -16,7 +17,6 @@ use sha2::{Digest, Sha256};
 
 use crate::SourceConfig;
 use crate::formats::{Fate, Flaw, Mode};
-use crate::waiter::Waiter;
 
 const PATH: &str = "badRecordsPath";
 pub const OPTIONS: &[&str] = &[PATH, "badRecordsStorage.*"];
@@ -51,7 +51,7 @@ impl BadInput {
                 );
             }
             Some(_) => Some(
-                Location::open(options.require(PATH)?, &store_options, config.folder)
+                Location::open(options.require(PATH)?, &store_options, config.places)
                     .map_err(|error| options.refuse(PATH, error))?,
             ),
             None if store_options.iter().next().is_some() => {

@@ -2,6 +2,7 @@
 
 mod bad_input;
 pub mod console;
+mod file_sink;
 mod files;
 pub mod formats;
 mod kafka;
@@ -11,24 +12,25 @@ mod options;
 mod rate;
 mod rate_micro_batch;
 mod socket;
-mod waiter;
+mod spark_log;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use chrono_tz::Tz;
 use rillway_core::options::Options;
-use rillway_core::sink::Sink;
+use rillway_core::sink::{Publisher, Sink};
 use rillway_core::source::Source;
 use rillway_core::table::Table;
 use rillway_core::{Error, Result};
 use rillway_crds::spec::OutputMode;
 use rillway_crds::suggest;
+use rillway_storage::location::Places;
 use serde::{Deserialize, Serialize};
 
 type MakeSource = fn(SourceConfig) -> Result<Arc<dyn Source>>;
 type MakeSink = fn(SinkConfig) -> Result<Arc<dyn Sink>>;
+type MakePublisher = fn(&Options, &Places) -> Result<Arc<dyn Publisher>>;
 
 /// Each of these is a source and a table.
 const FILE_FORMATS: &[(&str, files::MakeFormat)] = &[
@@ -45,9 +47,20 @@ const SOURCES: &[(&str, MakeSource)] = &[
 ];
 const SINKS: &[(&str, MakeSink)] = &[
     ("console", console::sink),
+    ("csv", file_sink::csv),
+    ("json", file_sink::json),
     ("kafka", kafka::sink::sink),
     ("memory", memory::sink),
     ("noop", noop::sink),
+    ("parquet", file_sink::parquet),
+    ("text", file_sink::text),
+];
+/// For each exactly-once sink.
+const PUBLISHERS: &[(&str, MakePublisher)] = &[
+    ("csv", file_sink::publisher),
+    ("json", file_sink::publisher),
+    ("parquet", file_sink::publisher),
+    ("text", file_sink::publisher),
 ];
 
 /// The most tasks that read one source.
@@ -61,8 +74,7 @@ pub struct SourceConfig<'a> {
     pub format: &'a str,
     pub schema: Option<SchemaRef>,
     pub options: Options,
-    /// Where relative paths start.
-    pub folder: &'a Path,
+    pub places: &'a Places,
     pub time_zone: Tz,
     pub real_time: bool,
 }
@@ -78,6 +90,7 @@ pub struct SinkConfig<'a> {
     pub schema: SchemaRef,
     pub output_mode: OutputMode,
     pub options: Options,
+    pub places: &'a Places,
     pub time_zone: Tz,
     pub console_style: ConsoleStyle,
 }
@@ -119,6 +132,16 @@ pub async fn complete_schema(config: SourceConfig<'_>) -> Result<Option<SchemaRe
 /// Checks a sink's configuration. It does no I/O.
 pub fn sink(config: SinkConfig) -> Result<Arc<dyn Sink>> {
     find(SINKS, "sink", config.format, config.place)?(config)
+}
+
+/// The publisher of a sink that a checkpoint remembers, and the manifest may no longer have.
+pub fn publisher(
+    place: &str,
+    format: &str,
+    options: &Options,
+    places: &Places,
+) -> Result<Arc<dyn Publisher>> {
+    find(PUBLISHERS, "exactly-once sink", format, place)?(options, places)
 }
 
 fn find<T: Copy>(table: &[(&str, T)], kind: &str, format: &str, place: &str) -> Result<T> {

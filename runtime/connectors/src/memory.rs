@@ -51,6 +51,10 @@ impl Sink for Memory {
         true
     }
 
+    fn exclusive_target(&self) -> Option<(String, &'static str)> {
+        Some((format!("the table `{}`", self.name.to_lowercase()), "queryName"))
+    }
+
     fn table(&self) -> Option<NamedTable> {
         let rows = self.kept.lock().batches.iter().map(|(_, rows)| rows.clone()).collect();
         Some(NamedTable { name: self.name.clone(), schema: self.schema.clone(), rows })

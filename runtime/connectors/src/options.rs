@@ -3,6 +3,7 @@
 use arrow::datatypes::SchemaRef;
 use rillway_core::options::Options;
 use rillway_core::{Error, Result};
+use rillway_storage::location::{Location, Places};
 
 use crate::SourceConfig;
 use crate::formats::json::{JsonDecoder, JsonOptions};
@@ -13,6 +14,14 @@ pub fn check_names(options: &Options, known: &[&[&str]], unsupported: &[&[&str]]
         Some(name) => Err(options.refuse(name, "Rillway does not support this option. Remove it.")),
         None => options.allow_only(&known.concat()),
     }
+}
+
+/// Opens the option `path`, or its start, with the store's options.
+pub fn open_path(path: &str, options: &Options, places: &Places) -> Result<Location> {
+    Location::open(path, &options.under("storage."), places).map_err(|error| {
+        // A store option's error has its place already.
+        if error.to_string().contains(".storage.") { error } else { options.refuse("path", error) }
+    })
 }
 
 impl SourceConfig<'_> {

@@ -32,7 +32,7 @@ impl KeyGroup {
 }
 
 /// The groups from `start` up to, and not including, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct KeyGroups {
     pub start: u16,
     pub end: u16,
@@ -59,6 +59,11 @@ impl KeyGroups {
     pub fn without(self, other: Self) -> impl Iterator<Item = Self> {
         let sides = [Self { start: 0, end: other.start }, Self { start: other.end, end: Self::ALL.end }];
         sides.into_iter().filter_map(move |side| self.intersection(side))
+    }
+
+    /// The part of all groups that these are.
+    pub fn share(self) -> f64 {
+        f64::from(self.end - self.start) / KEY_GROUPS as f64
     }
 
     pub fn iter(self) -> impl Iterator<Item = KeyGroup> {

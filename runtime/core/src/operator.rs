@@ -3,7 +3,8 @@
 use arrow::array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
-use crate::state::{Changelog, StateSchema, StateStore};
+use crate::entries::Entries;
+use crate::state::{Conversion, StateSchema, StateStore, StoredValue};
 use crate::table::Tables;
 use crate::{Error, Result};
 
@@ -40,7 +41,7 @@ pub trait Operator {
         out.watermark(watermark)
     }
 
-    /// Ends an epoch. Afterwards the operator holds nothing that is not in the state it returns.
+    /// Ends an epoch. Afterwards the operator holds nothing that it has not logged.
     fn on_barrier(&mut self, _out: &mut dyn Output) -> Result<Option<SavedState>> {
         Ok(None)
     }
@@ -57,6 +58,11 @@ pub trait OperatorFactory: Send + Sync {
     fn describe(&self) -> String;
 
     fn state(&self) -> Option<&StateDescriptor> {
+        None
+    }
+
+    /// How to take over a state that has the same keys and all the values that are needed, if the operator can.
+    fn conversion(&self, _stored: &[StoredValue]) -> Option<Conversion> {
         None
     }
 
@@ -97,6 +103,8 @@ impl OperatorContext {
 
 pub struct RestoredState {
     pub store: Box<dyn StateStore>,
+    /// The whole state, if it fits the hot table. Otherwise all of it has been spilled.
+    pub entries: Vec<Entries>,
     /// The last one that the operator saw before the commit.
     pub watermark: Watermark,
 }
@@ -104,7 +112,6 @@ pub struct RestoredState {
 /// An operator's state at a barrier.
 #[derive(Debug)]
 pub struct SavedState {
-    pub changelog: Option<Changelog>,
     pub watermark: Watermark,
     pub metrics: StateMetrics,
 }

@@ -10,8 +10,12 @@ use rillway_crds::{interval, suggest};
 use crate::{Error, Result, redact};
 
 /// Spark options that are fields of the resource here.
-const FIELDS: [(&str, &str); 2] =
-    [("checkpointLocation", "spec.checkpoint.location"), ("queryName", "metadata.name")];
+const FIELDS: [(&str, &str); 4] = [
+    ("checkpointLocation", "spec.checkpoint.location"),
+    ("asyncProgressTrackingEnabled", "spec.checkpoint.asyncProgress.enabled"),
+    ("asyncProgressTrackingCheckpointIntervalMs", "spec.checkpoint.asyncProgress.interval"),
+    ("queryName", "metadata.name"),
+];
 
 /// Looks a variable up. Tests pass their own, since a process has only one environment.
 pub type Environment<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
@@ -38,15 +42,14 @@ impl Options {
     /// `place` is the map's path in the manifest, such as `spec.sink.options`.
     pub fn new(place: impl Into<String>, map: &OptionMap, environment: Environment) -> Result<Self> {
         let mut options = Self { place: place.into(), entries: Vec::new() };
-        for (name, value) in &map.0 {
+        for (name, written) in map.texts() {
             if let Some(twin) = options.entry(name) {
                 return Err(
                     options.refuse(name, format_args!("it is also given as `{}`. Keep one.", twin.name))
                 );
             }
-            let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let expanded = expand(&written, environment).map_err(|problem| options.refuse(name, problem))?;
-            options.entries.push(Entry { name: name.clone(), written, expanded });
+            options.entries.push(Entry { name: name.to_owned(), written, expanded });
         }
         Ok(options)
     }
@@ -126,6 +129,13 @@ impl Options {
     /// Reads an option with `parse`, whose error is a sentence for the user.
     pub fn read<T>(&self, name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
         self.get(name).map(|text| parse(text).map_err(|problem| self.refuse(name, problem))).transpose()
+    }
+
+    /// What a checkpoint may store of a path: as it was written, with a digest of what any `$(NAME)` made of it.
+    pub fn identity_of_path(&self, name: &str) -> String {
+        let written = self.as_written(name).unwrap_or_default();
+        let digest = self.get(name).filter(|path| *path != written).map(redact::digest).unwrap_or_default();
+        written.trim_start_matches("./").trim_end_matches('/').to_owned() + &digest
     }
 
     /// The options that start with `prefix` (such as `kafka.`), named without it.

@@ -1,7 +1,12 @@
 //! What a connector implements to be a sink.
 
+use std::pin::Pin;
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::table::NamedTable;
 use crate::{CancellationToken, Result};
@@ -27,6 +32,16 @@ pub trait Sink: Send + Sync {
         None
     }
 
+    /// What no other sink of the query may write to, and the option that names it. It is never stored.
+    fn exclusive_target(&self) -> Option<(String, &'static str)> {
+        None
+    }
+
+    /// Present if the writers only [stage](SinkWriter::stage) rows, which a commit then shows exactly once.
+    fn publisher(&self) -> Option<Arc<dyn Publisher>> {
+        None
+    }
+
     /// Called on the task's thread.
     fn writer(&self, context: WriterContext) -> Result<Box<dyn SinkWriter>>;
 }
@@ -34,6 +49,10 @@ pub trait Sink: Send + Sync {
 pub struct WriterContext {
     /// Whether rows must leave as they arrive, instead of by the end of the batch.
     pub real_time: bool,
+    /// The bytes that the writer may hold.
+    pub memory: usize,
+    /// For writers whose client is asynchronous.
+    pub runtime: tokio::runtime::Handle,
     /// Ends any wait, with [`Error::cancelled`](crate::Error::cancelled).
     pub cancel: CancellationToken,
 }
@@ -45,4 +64,37 @@ pub trait SinkWriter {
     /// Ends a batch, which may be empty. When this returns, the target has every row written so far: the
     /// commit follows.
     fn flush(&mut self, batch_id: u64) -> Result<()>;
+
+    /// Follows the flush of a batch that will be committed, and hands over all rows since the last such one.
+    fn stage(&mut self) -> Result<Option<Staging>> {
+        Ok(None)
+    }
+}
+
+/// Ends when the rows are durable, though unseen, and gives the parts that a [`Publisher`] takes.
+pub type Staging = Pin<Box<dyn Future<Output = Result<Vec<Value>>> + Send>>;
+
+/// Whose publications a target takes. Targets store it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Author {
+    /// None for a query that has yet to run.
+    pub query_id: Option<String>,
+    pub sink: String,
+}
+
+/// The driver's side of an exactly-once sink. A sink numbers its publications itself, apart from batches.
+#[async_trait]
+pub trait Publisher: Send + Sync {
+    /// Where the rows go, as it was written. Numbers mean nothing in another target.
+    fn target(&self) -> String;
+
+    /// Refuses a target that another author owns. It only reads.
+    async fn check(&self, author: &Author) -> Result<()>;
+
+    /// Takes the target, and returns the number of the next publication. The checkpoint expects `next`, if any.
+    async fn claim(&self, author: &Author, next: Option<u64>) -> Result<u64>;
+
+    /// Shows all the parts at once. A repeat does nothing.
+    async fn publish(&self, number: u64, parts: &[Value]) -> Result<()>;
 }

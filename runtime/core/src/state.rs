@@ -1,84 +1,116 @@
 //! Keyed state, as operators and sources see it.
 
+use std::collections::BTreeMap;
+
+use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
+use crate::entries::{Due, Entries, Entry};
 use crate::key_group::KeyGroup;
+use crate::operator::Watermark;
 
-/// A put, or with no value a delete.
+/// A put, or with no value a delete, in a source's state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub key: Vec<u8>,
     pub value: Option<Vec<u8>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub key: Vec<u8>,
-    pub value: Vec<u8>,
-}
-
-/// What lies under an operator's hot table: the entries that are not in memory, and the log of changes.
+/// What lies under an operator's hot table: the log of its changes, and the entries that it has spilled.
 ///
-/// An entry is in one place at a time. Taking it out of the store is no change; only [`log`](Self::log) is.
+/// An entry is in one place at a time. Spilling or taking it is no change; only `put` and `delete` are.
 pub trait StateStore {
+    /// Logs an entry. While a key lives its due time never gets earlier. It waits while uploads are behind.
+    fn put(&mut self, entry: Entry) -> Result<()>;
+
+    /// Logs the end of an entry that is not yet due.
+    fn delete(&mut self, group: KeyGroup, key: &[u8], due: Due) -> Result<()>;
+
+    /// Takes out a chunk of the spilled entries that are due. The caller takes them all and drops its own too:
+    /// a restore leaves out whatever was due, so none of them needs a `delete`.
+    fn take_due(&mut self, watermark: Watermark) -> Result<Entries>;
+
+    /// The bytes that the hot table may hold. Past them the operator logs its changes and spills all of it.
+    fn room(&self) -> usize;
+
+    /// `is_unsent` marks the entry for the next [`Spilled::Unsent`].
+    fn spill(&mut self, entry: Entry, is_unsent: bool) -> Result<()>;
+
     /// While this is zero, a miss in the hot table means that the key is absent.
-    fn stored_entries(&self) -> u64;
+    fn spilled_entries(&self) -> u64;
 
-    /// Takes out the values of these distinct keys.
-    fn take(&mut self, keys: &[(KeyGroup, &[u8])]) -> Result<Vec<Option<Vec<u8>>>>;
+    /// Takes out the entries of these distinct keys.
+    fn take(&mut self, keys: &[&[u8]]) -> Result<Entries>;
 
-    /// Takes out up to `limit` entries whose keys sort before `prefix` or start with it. Its cost grows with
-    /// the entries taken, not with those stored.
-    fn take_through(&mut self, prefix: &[u8], limit: usize) -> Result<Vec<Entry>>;
+    /// Takes out the entries that start with these distinct keys, and are in their key groups.
+    fn take_prefixed(&mut self, keys: &[&[u8]]) -> Result<Entries>;
 
-    /// Adds a put, or with no value a delete, to the next changelog.
-    fn log(&mut self, group: KeyGroup, key: &[u8], value: Option<&[u8]>);
-
-    /// Starts the log afresh if replaying it costs much more than the live entries would. If this returns
-    /// true, the caller logs every entry of its hot table before it seals.
-    fn start_rewrite_if_due(&mut self, hot_entries: u64) -> Result<bool>;
-
-    /// Ends the changelog at a barrier. There is none if nothing changed.
-    fn seal(&mut self) -> Result<Option<Changelog>>;
+    /// Shows spilled entries a chunk at a time, and leaves them where they are.
+    fn visit(&mut self, which: Spilled, visit: &mut dyn FnMut(&Entries) -> Result<()>) -> Result<()>;
 }
 
-/// For a query that is not a stream: nothing was stored, and nothing will be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spilled {
+    All,
+    /// Those that were marked since the last such visit.
+    Unsent,
+}
+
+/// For a query that is not a stream: nothing is logged, and all stays in memory.
 pub struct NoStore;
 
 impl StateStore for NoStore {
-    fn stored_entries(&self) -> u64 {
+    fn put(&mut self, _: Entry) -> Result<()> {
+        Ok(())
+    }
+
+    fn delete(&mut self, _: KeyGroup, _: &[u8], _: Due) -> Result<()> {
+        Ok(())
+    }
+
+    fn take_due(&mut self, _: Watermark) -> Result<Entries> {
+        Ok(Entries::default())
+    }
+
+    fn room(&self) -> usize {
+        usize::MAX
+    }
+
+    fn spill(&mut self, _: Entry, _: bool) -> Result<()> {
+        Err(crate::Error::internal("state was spilled where there is no store"))
+    }
+
+    fn spilled_entries(&self) -> u64 {
         0
     }
 
-    fn take(&mut self, keys: &[(KeyGroup, &[u8])]) -> Result<Vec<Option<Vec<u8>>>> {
-        Ok(vec![None; keys.len()])
+    fn take(&mut self, _: &[&[u8]]) -> Result<Entries> {
+        Ok(Entries::default())
     }
 
-    fn take_through(&mut self, _: &[u8], _: usize) -> Result<Vec<Entry>> {
-        Ok(Vec::new())
+    fn take_prefixed(&mut self, _: &[&[u8]]) -> Result<Entries> {
+        Ok(Entries::default())
     }
 
-    fn log(&mut self, _: KeyGroup, _: &[u8], _: Option<&[u8]>) {}
-
-    fn start_rewrite_if_due(&mut self, _: u64) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn seal(&mut self) -> Result<Option<Changelog>> {
-        Ok(None)
+    fn visit(&mut self, _: Spilled, _: &mut dyn FnMut(&Entries) -> Result<()>) -> Result<()> {
+        Ok(())
     }
 }
 
-/// A file's worth of changes, ready for the object store.
-#[derive(Debug)]
-pub struct Changelog {
-    pub bytes: Vec<u8>,
-    /// Whether it holds every live entry of its key groups, so that earlier files are not needed for them.
-    pub is_complete: bool,
+/// Rewrites entries that were stored under an earlier schema.
+pub type Conversion = Box<dyn Fn(&Entries) -> Result<Entries>>;
+
+/// A value column of an earlier schema.
+#[derive(Clone, Debug)]
+pub struct StoredValue {
+    pub name: String,
+    pub data_type: DataType,
+    /// Among the present schema's values, unless it was dropped.
+    pub place: Option<usize>,
 }
 
-/// What an operator's state means. A checkpoint stores it, and an edit that changes it is refused.
+/// What an operator's state means. A checkpoint stores it, and an edit that changes it is converted or refused.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StateSchema {
@@ -88,6 +120,9 @@ pub struct StateSchema {
     pub version: u32,
     pub keys: Vec<StateColumn>,
     pub values: Vec<StateColumn>,
+    /// Where due times are reckoned from the entries' own: the milliseconds between the two, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub lifetimes: BTreeMap<String, i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,24 +1,22 @@
-//! Keeps the first row of each key. In a checkpoint, a key's value is the time at which it expires, if it does.
+//! Keeps the first row of each key. In a checkpoint a key has an empty value, and is due when it expires.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{Array, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{SchemaRef, TimestampMicrosecondType};
+use rillway_core::Result;
+use rillway_core::entries::{Due, Entries, Entry};
 use rillway_core::key_group::KeyGroup;
 use rillway_core::operator::{
     Operator, OperatorContext, OperatorFactory, Output, SavedState, StateDescriptor, StateMetrics, Watermark,
 };
 use rillway_core::state::StateStore;
-use rillway_core::{Result, row};
 
 use crate::expression::{Expression, batch_of, evaluate};
 use crate::key_table::{KeyTable, Slot};
-use crate::resident;
+use crate::state::{self, DueQueue};
 
 /// Its input's first column is the encoded key, which its output lacks.
 #[derive(Clone)]
@@ -47,14 +45,9 @@ impl OperatorFactory for Deduplicate {
     }
 
     fn create(&self, mut context: OperatorContext) -> Result<Box<dyn Operator>> {
-        let mut restored = context.take_state()?;
+        let restored = context.take_state()?;
         let mut seen = Seen::default();
-        resident::load_all(&mut *restored.store, |entries| {
-            for entry in &entries {
-                seen.insert(&entry.key, row::leading_time(&entry.value));
-            }
-            Ok(())
-        })?;
+        restored.entries.into_iter().for_each(|entries| seen.adopt(&entries));
         Ok(Box::new(Deduplicator {
             plan: self.clone(),
             store: restored.store,
@@ -68,17 +61,17 @@ impl OperatorFactory for Deduplicate {
 #[derive(Default)]
 struct Seen {
     table: KeyTable,
-    expiring: BinaryHeap<Reverse<(i64, Slot)>>,
+    expiring: DueQueue<Slot>,
 }
 
 impl Seen {
-    /// Returns whether the key is new.
-    fn insert(&mut self, key: &[u8], expires: Option<i64>) -> bool {
-        let (slot, is_new) = self.table.intern(key);
-        if let Some(time) = expires.filter(|_| is_new) {
-            self.expiring.push(Reverse((time, slot)));
-        }
-        is_new
+    fn adopt(&mut self, entries: &Entries) {
+        let (slots, _) = self.table.intern_all(&entries.iter().map(|entry| entry.key).collect::<Vec<_>>());
+        entries.iter().zip(slots).for_each(|(entry, slot)| self.expiring.push(entry.due, slot));
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.table.memory_bytes() + self.expiring.memory_bytes()
     }
 }
 
@@ -93,16 +86,13 @@ struct Deduplicator {
 impl Operator for Deduplicator {
     fn on_batch(&mut self, batch: RecordBatch, out: &mut dyn Output) -> Result<()> {
         let started = Instant::now();
-        let keys = batch.column(0).as_binary::<i32>();
-        let times = self.plan.event_time.as_ref().map(|time| evaluate(time, &batch)).transpose()?;
-        let times = times.as_ref().map(|times| times.as_primitive::<TimestampMicrosecondType>());
-        let mut times = times.into_iter().flatten();
-        let is_first = BooleanBuffer::collect_bool(batch.num_rows(), |row| {
-            self.admit(keys.value(row), times.next().flatten())
-        });
+        let is_first = self.admit(&batch)?;
+        if self.seen.memory_bytes() > self.store.room() {
+            self.spill()?;
+        }
         self.metrics.update_micros += started.elapsed().as_micros() as u64;
 
-        let (is_first, mut columns) = (BooleanArray::new(is_first, None), batch.columns()[1..].to_vec());
+        let mut columns = batch.columns()[1..].to_vec();
         if self.plan.marks {
             columns.push(Arc::new(is_first));
             return out.batch(batch_of(&self.plan.schema, columns, batch.num_rows())?);
@@ -113,58 +103,75 @@ impl Operator for Deduplicator {
     fn on_watermark(&mut self, watermark: Watermark, out: &mut dyn Output) -> Result<()> {
         if self.plan.event_time.is_some() {
             self.watermark = self.watermark.max(watermark);
-            self.forget_expired();
+            self.forget_expired()?;
         }
         out.watermark(watermark)
     }
 
     fn on_barrier(&mut self, _: &mut dyn Output) -> Result<Option<SavedState>> {
-        let started = Instant::now();
-        let Seen { table, expiring } = &self.seen;
-        if self.store.start_rewrite_if_due(table.len() as u64)? {
-            let mut expiries = vec![None; table.slot_limit()];
-            expiring.iter().for_each(|Reverse((time, slot))| expiries[*slot as usize] = Some(*time));
-            table
-                .live_slots()
-                .into_iter()
-                .for_each(|slot| log_key(&mut *self.store, table.key(slot), expiries[slot as usize]));
-        }
-        self.metrics.rows_total = table.len() as u64;
-        self.metrics.memory_bytes =
-            (table.memory_bytes() + expiring.capacity() * size_of::<(i64, Slot)>()) as u64;
-        resident::seal(&mut *self.store, self.watermark, &mut self.metrics, started)
+        let metrics = StateMetrics {
+            rows_total: self.seen.table.len() as u64 + self.store.spilled_entries(),
+            memory_bytes: self.seen.memory_bytes() as u64,
+            ..std::mem::take(&mut self.metrics)
+        };
+        Ok(Some(SavedState { watermark: self.watermark, metrics }))
     }
 }
 
 impl Deduplicator {
-    fn admit(&mut self, key: &[u8], time: Option<i64>) -> bool {
-        if time.is_some_and(|time| time <= self.watermark.micros()) {
+    /// Remembers the keys that are new, and tells which rows have them first.
+    fn admit(&mut self, batch: &RecordBatch) -> Result<BooleanArray> {
+        let times = self.plan.event_time.as_ref().map(|time| evaluate(time, batch)).transpose()?;
+        let times = times.as_ref().map(|times| times.as_primitive::<TimestampMicrosecondType>());
+        let time_of = |row: usize| times.filter(|times| times.is_valid(row)).map(|times| times.value(row));
+        let is_on_time = |row: &usize| time_of(*row).is_none_or(|time| time > self.watermark.micros());
+        let rows: Vec<usize> = (0..batch.num_rows()).filter(is_on_time).collect();
+        if !self.plan.marks {
             // A marked row goes on to an aggregate, which drops and counts it.
-            self.metrics.rows_dropped_by_watermark += u64::from(!self.plan.marks);
-            return false;
+            self.metrics.rows_dropped_by_watermark += (batch.num_rows() - rows.len()) as u64;
         }
-        let expires = time.zip(self.plan.lifetime).map(|(time, lifetime)| time.saturating_add(lifetime));
-        let is_new = self.seen.insert(key, expires);
-        if is_new {
-            log_key(&mut *self.store, key, expires);
-            self.metrics.rows_updated += 1;
+        let all_keys = batch.column(0).as_binary::<i32>();
+        let keys: Vec<&[u8]> = rows.iter().map(|row| all_keys.value(*row)).collect();
+        self.fetch_spilled(&keys)?;
+
+        let mut is_first = BooleanBufferBuilder::new(batch.num_rows());
+        is_first.append_n(batch.num_rows(), false);
+        let (slots, new) = self.seen.table.intern_all(&keys);
+        for &place in &new {
+            let expiry = time_of(rows[place]).zip(self.plan.lifetime);
+            let due = expiry.map_or(Due::NEVER, |(time, lifetime)| Due::at(time.saturating_add(lifetime)));
+            self.seen.expiring.push(due, slots[place]);
+            self.store.put(entry(keys[place], due))?;
+            is_first.set_bit(rows[place], true);
         }
-        is_new
+        self.metrics.rows_updated += new.len() as u64;
+        Ok(BooleanArray::new(is_first.finish(), None))
     }
 
-    fn forget_expired(&mut self) {
-        let Seen { table, expiring } = &mut self.seen;
-        while let Some(&Reverse((_, slot))) =
-            expiring.peek().filter(|Reverse((time, _))| *time <= self.watermark.micros())
-        {
-            expiring.pop();
-            self.store.log(KeyGroup::of(table.key(slot)), table.key(slot), None);
-            table.remove(slot);
-            self.metrics.rows_removed += 1;
+    fn fetch_spilled(&mut self, keys: &[&[u8]]) -> Result<()> {
+        if self.store.spilled_entries() > 0 {
+            self.seen.adopt(&self.store.take(&self.seen.table.absent(keys.iter().copied()))?);
         }
+        Ok(())
+    }
+
+    fn forget_expired(&mut self) -> Result<()> {
+        let slots = self.seen.expiring.take_due(self.watermark);
+        slots.iter().for_each(|slot| self.seen.table.remove(*slot));
+        let spilled = state::take_all_due(&mut *self.store, self.watermark, |_| Ok(()))?;
+        self.metrics.rows_removed += slots.len() as u64 + spilled;
+        Ok(())
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let Seen { table, expiring } = std::mem::take(&mut self.seen);
+        let mut dues = vec![Due::NEVER; table.slot_limit()];
+        expiring.iter().for_each(|(due, slot)| dues[*slot as usize] = due);
+        let mut slots = table.live_slots().into_iter();
+        slots.try_for_each(|slot| self.store.spill(entry(table.key(slot), dues[slot as usize]), false))
     }
 }
 
-fn log_key(store: &mut dyn StateStore, key: &[u8], expires: Option<i64>) {
-    store.log(KeyGroup::of(key), key, Some(expires.map(row::time_prefix).as_ref().map_or(&[], |time| time)));
+fn entry(key: &[u8], due: Due) -> Entry<'_> {
+    Entry { group: KeyGroup::of(key), key, value: &[], due }
 }

@@ -2,29 +2,26 @@
 
 use std::hash::BuildHasher;
 
-use hashbrown::hash_table::Entry;
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::DefaultHashBuilder;
 
-pub type Slot = u32;
+use crate::BLOCK_OVERHEAD;
+use crate::key_index::KeyIndex;
+pub use crate::key_index::Slot;
 
 /// Its hash is seeded at random and never stored, so input cannot be made to collide.
 #[derive(Default)]
 pub struct KeyTable {
-    index: HashTable<Indexed>,
+    index: KeyIndex,
     keys: Vec<Key>,
     free: Vec<Slot>,
     hasher: DefaultHashBuilder,
     heap_bytes: usize,
 }
 
-/// Holds part of the hash, so that neither growing nor a near miss has to visit the key.
-#[derive(Clone, Copy)]
-struct Indexed {
-    hash: u32,
-    slot: Slot,
-}
-
 const INLINE_BYTES: usize = 30;
+const LOOKUPS_AT_ONCE: usize = 128;
+/// A table of no more keys stays in a core's cache.
+const CACHED_KEYS: usize = 1 << 14;
 
 enum Key {
     Free,
@@ -33,13 +30,14 @@ enum Key {
 }
 
 impl Key {
-    fn new(bytes: &[u8]) -> Self {
-        let mut inline = [0; INLINE_BYTES];
-        match inline.get_mut(..bytes.len()) {
-            Some(start) => start.copy_from_slice(bytes),
-            None => return Self::Heap(bytes.into()),
+    /// It is written in place: a copy of bytes that have just been stored would stall.
+    #[inline]
+    fn set(&mut self, key: &[u8]) {
+        *self = Self::Inline(key.len() as u8, [0; INLINE_BYTES]);
+        match self {
+            Self::Inline(_, bytes) if key.len() <= INLINE_BYTES => bytes[..key.len()].copy_from_slice(key),
+            _ => *self = Self::Heap(key.into()),
         }
-        Self::Inline(bytes.len() as u8, inline)
     }
 
     #[inline]
@@ -52,41 +50,77 @@ impl Key {
     }
 
     fn heap_bytes(&self) -> usize {
-        if let Self::Heap(bytes) = self { bytes.len() } else { 0 }
+        if let Self::Heap(bytes) = self { bytes.len() + BLOCK_OVERHEAD } else { 0 }
     }
-}
-
-#[inline]
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl KeyTable {
     /// The key's slot, and whether the key is new.
     #[inline]
     pub fn intern(&mut self, key: &[u8]) -> (Slot, bool) {
-        let hash = self.hasher.hash_one(key) as u32;
-        let is_key = |known: &Indexed| known.hash == hash && self.keys[known.slot as usize].bytes() == key;
-        let vacant = match self.index.entry(spread(hash), is_key, |known| spread(known.hash)) {
-            Entry::Occupied(known) => return (known.get().slot, false),
-            Entry::Vacant(vacant) => vacant,
-        };
-        let slot = self.free.pop().unwrap_or_else(|| {
+        self.intern_hashed(key, self.hash(key))
+    }
+
+    /// Each key's slot, and the places of the keys that were new.
+    pub fn intern_all(&mut self, keys: &[&[u8]]) -> (Vec<Slot>, Vec<usize>) {
+        let (mut slots, mut new) = (Vec::with_capacity(keys.len()), Vec::new());
+        let mut hashes = [0; LOOKUPS_AT_ONCE];
+        for keys in keys.chunks(LOOKUPS_AT_ONCE) {
+            hashes.iter_mut().zip(keys).for_each(|(hash, key)| *hash = self.hash(key));
+            if self.len() > CACHED_KEYS {
+                self.warm(&hashes[..keys.len()]);
+            }
+            for (key, hash) in keys.iter().zip(hashes) {
+                let (slot, is_new) = self.intern_hashed(key, hash);
+                if is_new {
+                    new.push(slots.len());
+                }
+                slots.push(slot);
+            }
+        }
+        (slots, new)
+    }
+
+    /// Brings into the cache what these lookups will need.
+    fn warm(&self, hashes: &[u32]) {
+        self.index.warm(hashes);
+        let likely = hashes.iter().filter_map(|hash| self.index.guess(*hash));
+        std::hint::black_box(likely.fold(0, |all, slot| all ^ self.key(slot).len()));
+    }
+
+    #[inline]
+    fn hash(&self, key: &[u8]) -> u32 {
+        // Linear probing needs top bits that are spread better than the hasher's own are for similar keys.
+        (self.hasher.hash_one(key).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+    }
+
+    #[inline]
+    fn intern_hashed(&mut self, key: &[u8], hash: u32) -> (Slot, bool) {
+        let unused = self.free.last().copied().unwrap_or(self.keys.len() as Slot);
+        if let Some(slot) =
+            self.index.find_or_insert(hash, |slot| self.keys[slot as usize].bytes() == key, unused)
+        {
+            return (slot, false);
+        }
+        if self.free.pop().is_none() {
             self.keys.push(Key::Free);
-            (self.keys.len() - 1) as Slot
-        });
-        self.keys[slot as usize] = Key::new(key);
-        self.heap_bytes += self.keys[slot as usize].heap_bytes();
-        vacant.insert(Indexed { hash, slot });
-        (slot, true)
+        }
+        self.keys[unused as usize].set(key);
+        self.heap_bytes += self.keys[unused as usize].heap_bytes();
+        (unused, true)
     }
 
     #[inline]
     pub fn find(&self, key: &[u8]) -> Option<Slot> {
-        let hash = self.hasher.hash_one(key) as u32;
-        self.index
-            .find(spread(hash), |known| known.hash == hash && self.key(known.slot) == key)
-            .map(|known| known.slot)
+        self.index.find(self.hash(key), |slot| self.key(slot) == key)
+    }
+
+    /// Those of the keys that are not here, each once.
+    pub fn absent<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Vec<&'a [u8]> {
+        let mut absent: Vec<&[u8]> = keys.filter(|key| self.find(key).is_none()).collect();
+        absent.sort_unstable();
+        absent.dedup();
+        absent
     }
 
     #[inline]
@@ -97,9 +131,8 @@ impl KeyTable {
     /// Frees a slot for another key.
     pub fn remove(&mut self, slot: Slot) {
         let key = std::mem::replace(&mut self.keys[slot as usize], Key::Free);
-        let hash = self.hasher.hash_one(key.bytes()) as u32;
-        if let Ok(known) = self.index.find_entry(spread(hash), |known| known.slot == slot) {
-            known.remove();
+        if !matches!(key, Key::Free) {
+            self.index.remove(self.hash(key.bytes()), slot);
             self.heap_bytes -= key.heap_bytes();
             self.free.push(slot);
         }
@@ -126,7 +159,7 @@ impl KeyTable {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.index.allocation_size() + self.keys.capacity() * size_of::<Key>() + self.heap_bytes
+        self.index.memory_bytes() + self.keys.capacity() * size_of::<Key>() + self.heap_bytes
     }
 }
 
@@ -147,6 +180,10 @@ impl SlotSet {
         self.added.extend(
             slots.iter().filter(|slot| !std::mem::replace(&mut self.is_member[**slot as usize], true)),
         );
+    }
+
+    pub fn contains(&self, slot: Slot) -> bool {
+        self.is_member.get(slot as usize) == Some(&true)
     }
 
     /// Returns whether the slot was a member.

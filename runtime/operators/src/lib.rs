@@ -6,7 +6,11 @@ pub mod event_time;
 pub mod expand;
 pub mod expression;
 pub mod join;
+mod key_index;
 mod key_table;
 pub mod order;
-mod resident;
+mod state;
 pub mod stateless;
+
+/// The bytes that the allocator adds to each block.
+const BLOCK_OVERHEAD: usize = 16;

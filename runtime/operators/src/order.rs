@@ -1,9 +1,8 @@
 //! ORDER BY and LIMIT. Each runs in a stage of one task.
 
-use std::time::Instant;
-
 use arrow::array::RecordBatch;
 use arrow::compute::{SortColumn, SortOptions, concat_batches, lexsort_to_indices, take_record_batch};
+use rillway_core::entries::{Due, Entry};
 use rillway_core::key_group::KeyGroup;
 use rillway_core::operator::{
     Operator, OperatorContext, OperatorFactory, Output, SavedState, StateDescriptor, StateMetrics, Watermark,
@@ -12,7 +11,7 @@ use rillway_core::state::StateStore;
 use rillway_core::{CHUNK_ROWS, Result};
 
 use crate::expression::{Expression, evaluate};
-use crate::resident;
+use crate::state;
 
 /// Sorts each epoch's rows.
 #[derive(Clone)]
@@ -88,16 +87,15 @@ impl OperatorFactory for Limit {
     }
 
     fn create(&self, context: OperatorContext) -> Result<Box<dyn Operator>> {
-        let mut store = context.state.filter(|_| self.state.is_some()).map(|restored| restored.store);
-        let stored = store
-            .as_mut()
-            .map(|store| store.take(&[(KeyGroup::of(&[]), &[])]))
-            .transpose()?
-            .and_then(|mut values| values.pop()?);
-        let seen = stored
-            .map(|bytes| bytes.try_into().map(u64::from_be_bytes).map_err(|_| resident::misshapen("limit")))
-            .transpose()?
-            .unwrap_or(0);
+        let (mut store, mut stored) = (None, Vec::new());
+        if let Some(mut restored) = context.state.filter(|_| self.state.is_some()) {
+            stored = restored.entries;
+            stored.push(restored.store.take(&[&[]])?);
+            store = Some(restored.store);
+        }
+        let seen = stored.iter().flat_map(|entries| entries.iter()).next().map_or(Ok(0), |entry| {
+            entry.value.try_into().map(u64::from_be_bytes).map_err(|_| state::misshapen("limit"))
+        })?;
         Ok(Box::new(Limiter {
             passing: self.offset..self.offset.saturating_add(self.count),
             store,
@@ -129,11 +127,12 @@ impl Operator for Limiter {
             return Ok(None);
         };
         let has_changed = std::mem::replace(&mut self.saved, self.seen) != self.seen;
-        if store.start_rewrite_if_due(1)? || has_changed {
-            store.log(KeyGroup::of(&[]), &[], Some(&self.seen.to_be_bytes()));
+        if has_changed {
+            let value = &self.seen.to_be_bytes();
+            store.put(Entry { group: KeyGroup::of(&[]), key: &[], value, due: Due::NEVER })?;
         }
-        let mut metrics =
+        let metrics =
             StateMetrics { rows_total: 1, rows_updated: has_changed.into(), ..StateMetrics::default() };
-        resident::seal(&mut **store, Watermark::default(), &mut metrics, Instant::now())
+        Ok(Some(SavedState { watermark: Watermark::default(), metrics }))
     }
 }

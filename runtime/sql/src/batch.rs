@@ -73,8 +73,11 @@ impl BatchQuery {
                 let mut output = Collected::default();
                 match &step.action {
                     Action::Operator(factory) => {
-                        let state =
-                            Some(RestoredState { store: Box::new(NoStore), watermark: Watermark::NONE });
+                        let state = Some(RestoredState {
+                            store: Box::new(NoStore),
+                            entries: Vec::new(),
+                            watermark: Watermark::NONE,
+                        });
                         output.run(
                             &mut *factory.create(OperatorContext {
                                 real_time: false,

@@ -1,6 +1,6 @@
 //! A planned query: stages of fused steps, joined by shuffles. Every process derives the same one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -112,6 +112,28 @@ impl Stage {
 impl Dataflow {
     pub fn states(&self) -> impl Iterator<Item = &StateDescriptor> {
         self.stages.iter().flat_map(Stage::operators).filter_map(|factory| factory.state())
+    }
+
+    /// Each stateful operator, with the names of the sinks that its rows reach.
+    pub fn states_with_sinks(&self) -> Vec<(&dyn OperatorFactory, &StateDescriptor, BTreeSet<String>)> {
+        let (mut states, mut of_stages) = (Vec::new(), vec![BTreeSet::new(); self.stages.len()]);
+        for (stage, Stage { steps, .. }) in self.stages.iter().enumerate().rev() {
+            let mut of_steps = vec![BTreeSet::new(); steps.len()];
+            for (step, Step { after, action }) in steps.iter().enumerate().rev() {
+                let mut sinks = std::mem::take(&mut of_steps[step]);
+                match action {
+                    Action::Sink(sink) => drop(sinks.insert(self.sinks[*sink].name.to_lowercase())),
+                    Action::Shuffle { stage, .. } => sinks.extend(of_stages[*stage].iter().cloned()),
+                    Action::Operator(factory) => {
+                        states.extend(factory.state().map(|state| (&**factory, state, sinks.clone())));
+                    }
+                    Action::Clock { .. } | Action::Observe(_) => {}
+                }
+                after.map_or(&mut of_stages[stage], |after| &mut of_steps[after]).extend(sinks);
+            }
+        }
+        states.reverse();
+        states
     }
 
     /// Sends all of a sink's rows to one task in the driver, and writes them there.

@@ -16,6 +16,7 @@ mod logical;
 mod lower;
 mod nested;
 mod output_mode;
+mod placeholder;
 mod pushdown;
 mod sharing;
 mod state_names;

@@ -51,6 +51,8 @@ pub enum Step {
     Explode {
         array: Expr,
         is_outer: bool,
+        /// Whether it numbers grouping sets. No filter moves below those.
+        is_of_sets: bool,
     },
     /// A row for each sliding window around the pane that ends then. The window's end is a further column.
     Slide {

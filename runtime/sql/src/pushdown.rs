@@ -12,6 +12,7 @@ use crate::expr::{Column, ColumnIds, Expr};
 use crate::functions::generator;
 use crate::functions::predicate::is_not_null;
 use crate::logical::{Grouping, JoinStep, Plan, StateId, Step};
+use crate::placeholder::has_correlated_value;
 
 /// No filter enters a step whose state is `shared`, since others read its rows too.
 pub fn push_filters(plan: &Plan, shared: &BTreeSet<StateId>) -> Result<Plan> {
@@ -38,7 +39,12 @@ impl Pushdown<'_> {
             one(movable.iter().cloned().partition(|condition: &Expr| condition.columns().is_disjoint(&ids)))
         };
         let (below, kept): (Vec<Vec<Expr>>, Vec<Expr>) = match &mut step {
-            Step::Filter(own) => return self.push(&inputs[0], [own.clone(), conditions].concat()),
+            Step::Filter(own) => {
+                let is_merged = !conditions.is_empty();
+                let (pinned, free) = (own.iter().cloned().chain(conditions))
+                    .partition(|condition| is_merged && has_correlated_value(condition));
+                return Ok(self.push(&inputs[0], free)?.filtered(pinned));
+            }
             Step::Scan(_) | Step::Table(_) | Step::Deduplicate(_) | Step::Limit { .. } | Step::Observe(_) => {
                 (vec![Vec::new()], movable)
             }
@@ -58,7 +64,8 @@ impl Pushdown<'_> {
                 // A state may hold groups from before the filter was written.
                 one((below, if plan.is_stream { movable } else { kept }))
             }
-            Step::Explode { array, is_outer } => {
+            Step::Explode { is_of_sets: true, .. } => (vec![Vec::new()], movable),
+            Step::Explode { array, is_outer, .. } => {
                 let (mut below, kept) = avoiding(&plan.ids() - &inputs[0].ids());
                 below[0].extend(generator::has_rows(array).filter(|_| !*is_outer).transpose()?);
                 (below, kept)
@@ -160,7 +167,9 @@ fn in_terms_of(conditions: Vec<Expr>, columns: &[Column], exprs: &[Expr]) -> (Ve
             is_open && condition.columns().iter().all(|id| defined.iter().any(|column| column.id == *id));
         // Substitution fails only if the result would be too large.
         match is_covered.then(|| substitute(&condition, defined, exprs)) {
-            Some(Ok(rewritten)) => below.push(rewritten),
+            Some(Ok(rewritten)) if has_correlated_value(&rewritten) == has_correlated_value(&condition) => {
+                below.push(rewritten)
+            }
             _ => kept.push(condition),
         }
     }

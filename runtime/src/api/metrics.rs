@@ -106,9 +106,10 @@ impl Metrics {
         self.state_memory.record(batch.state.memory_bytes, &[]);
         batch.lag_records.inspect(|records| self.lag_records.record(*records, &[]));
         batch.watermark.inspect(|watermark| self.watermark.record(watermark.0 as f64 / 1e3, &[]));
-        batch
-            .commit
-            .inspect(|commit| self.last_commit.record(commit.time.timestamp_millis() as f64 / 1e3, &[]));
+    }
+
+    pub fn record_commit(&self, millis: i64) {
+        self.last_commit.record(millis as f64 / 1e3, &[]);
     }
 
     pub fn text(&self) -> Result<String> {

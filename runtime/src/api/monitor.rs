@@ -23,10 +23,10 @@ use crate::query::Query;
 
 const KEPT_EVENTS: usize = 100;
 
-/// A committed batch, in the figures that the status and the metrics show.
+/// A batch, in the figures that the status and the metrics show.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BatchSummary {
-    pub commit: Option<Commit>,
+    pub batch_id: u64,
     pub duration: Duration,
     pub input_rows: u64,
     pub input_rows_per_second: f64,
@@ -118,11 +118,8 @@ impl Monitor {
 
     pub fn recovered(&self, query_id: Uuid, commit: Option<Commit>) {
         self.metrics.count_run();
-        self.update(|status| {
-            let checkpoint = status.checkpoint.get_or_insert_default();
-            checkpoint.query_id = Some(query_id.to_string());
-            checkpoint.last_commit_time = commit.map(|commit| iso_millis(commit.time.timestamp_millis()));
-        });
+        self.update(|status| status.checkpoint.get_or_insert_default().query_id = Some(query_id.to_string()));
+        self.committed(commit);
     }
 
     /// The trigger found no input.
@@ -132,13 +129,17 @@ impl Monitor {
         });
     }
 
-    pub fn committed(&self, event: Value, summary: BatchSummary) -> Result<()> {
+    pub fn committed(&self, commit: Option<Commit>) {
+        let millis = commit.map(|commit| commit.time.timestamp_millis());
+        let time = millis.inspect(|millis| self.metrics.record_commit(*millis)).map(iso_millis);
+        self.update(|status| status.checkpoint.get_or_insert_default().last_commit_time = time);
+    }
+
+    pub fn batch_ended(&self, event: Value, summary: BatchSummary) -> Result<()> {
         self.metrics.record(&summary);
         self.update(|status| {
-            status.checkpoint.get_or_insert_default().last_commit_time =
-                summary.commit.map(|commit| iso_millis(commit.time.timestamp_millis()));
-            status.progress = summary.commit.map(|commit| ProgressStatus {
-                batch_id: commit.batch_id as i64,
+            status.progress = Some(ProgressStatus {
+                batch_id: summary.batch_id as i64,
                 input_rows_per_second: summary.input_rows_per_second.round(),
                 lag_records: summary.lag_records.map(|records| records as i64),
                 watermark: summary.watermark.map(|watermark| iso_millis(watermark.0)),

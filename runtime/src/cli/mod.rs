@@ -1,5 +1,6 @@
 //! The `rillway` program. Results go to standard output, and all else to standard error.
 
+mod checkpoint;
 mod driver;
 mod executor;
 mod plan;
@@ -11,6 +12,7 @@ use std::path::Path;
 use clap::{Parser, Subcommand, ValueEnum};
 use rillway_connectors::ConsoleStyle;
 use rillway_core::{Error, Result};
+use rillway_storage::location::Places;
 
 use crate::definition::Definition;
 
@@ -32,6 +34,8 @@ enum Command {
     Run(run::Arguments),
     /// Check a query, and print its schema, stages, slots and pods without running it.
     Plan(plan::Arguments),
+    /// Show what a checkpoint holds: commits, offsets, watermarks and the sizes of state.
+    Checkpoint(checkpoint::Arguments),
     /// Run a query's driver, which waits for executors. This is what a driver pod runs.
     Driver(driver::Arguments),
     /// Run tasks for a driver. This is what an executor pod runs.
@@ -52,6 +56,7 @@ pub fn main() -> ! {
         match command {
             Command::Run(arguments) => run::main(arguments).await,
             Command::Plan(arguments) => plan::main(arguments).await,
+            Command::Checkpoint(arguments) => checkpoint::main(arguments).await,
             Command::Driver(arguments) => driver::main(arguments).await,
             Command::Executor(arguments) => executor::main(arguments).await,
         }
@@ -80,5 +85,5 @@ fn read_definition(file: &Path, output: Output) -> Result<Definition> {
         Output::Table => ConsoleStyle::Table,
         Output::Json => ConsoleStyle::Json,
     };
-    Ok(Definition { manifest, folder, console_style, schemas: Default::default() })
+    Ok(Definition { manifest, places: Places::in_folder(folder), console_style, schemas: Default::default() })
 }

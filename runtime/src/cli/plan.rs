@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use rillway_core::{Error, Result, types};
 use rillway_crds::slots::executors_for;
 use rillway_crds::status::StageStatus;
-use rillway_storage::checkpoint::Checkpoint;
+use rillway_storage::location::Places;
 use serde::Serialize;
 
 use super::{Output, print, read_definition};
 use crate::definition::Definition;
-use crate::driver::plan_against;
+use crate::driver::{Prospect, plan_against};
 use crate::query::{Machine, Query};
 
 #[derive(clap::Args)]
@@ -32,13 +32,18 @@ struct Summary {
     stages: Vec<StageStatus>,
     required_slots: u32,
     executors: u32,
+    /// With `--against`: what becomes of each part of the checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    takeover: Option<Vec<String>>,
 }
 
 pub async fn main(arguments: Arguments) -> Result<()> {
     let definition = read_definition(&arguments.file, Output::Table)?;
-    let query = match &arguments.against {
-        Some(location) => plan_to_take_over(&definition, location).await?,
-        None => Query::plan(definition.with_schemas(&Default::default()).await?)?,
+    let (query, takeover) = match &arguments.against {
+        Some(location) => {
+            plan_to_take_over(&definition, location).await.map(|(query, notes)| (query, Some(notes)))?
+        }
+        None => (Query::plan(definition.with_schemas(&Default::default()).await?)?, None),
     };
     query.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let stage_tasks = query.stage_tasks(Machine::Cluster).await?;
@@ -54,6 +59,7 @@ pub async fn main(arguments: Arguments) -> Result<()> {
         stages: query.stage_statuses(&stage_tasks),
         required_slots,
         executors: executors_for(required_slots, slots_each, query.spec().max_executors()),
+        takeover,
     };
     if summary.executors * slots_each < required_slots {
         tracing::warn!(
@@ -63,25 +69,31 @@ pub async fn main(arguments: Arguments) -> Result<()> {
     }
     let text = match arguments.output {
         Output::Json => serde_json::to_string(&summary).map_err(Error::internal)?,
-        Output::Table => summary.as_text(slots_each) + &details(&query),
+        Output::Table => summary.as_text(slots_each) + &details(&query) + &summary.takeover_as_text(),
     };
     print(&text)
 }
 
-async fn plan_to_take_over(definition: &Definition, location: &str) -> Result<Query> {
+async fn plan_to_take_over(definition: &Definition, location: &str) -> Result<(Query, Vec<String>)> {
     // A path on the command line starts from the working folder, not from the manifest's.
     let folder = std::env::current_dir().map_err(Error::unavailable)?;
-    let location = Definition { folder, ..definition.clone() }.open_checkpoint(location)?;
-    let (query, exists) =
-        plan_against(definition, &Checkpoint::new(location.clone(), definition.owner())).await?;
+    let location =
+        Definition { places: Places::in_folder(folder), ..definition.clone() }.open_checkpoint(location)?;
+    let Prospect { query, exists, notes } =
+        plan_against(definition, &definition.hold(location.clone())).await?;
     if !exists {
         return Err(Error::invalid(format!("there is no checkpoint at {location}.")));
     }
     tracing::info!("the query can take over {location}");
-    Ok(query)
+    Ok((query, notes.into_iter().map(|note| note.text).collect()))
 }
 
 impl Summary {
+    fn takeover_as_text(&self) -> String {
+        let line = |(index, note)| format!("\n{:11}{note}", if index == 0 { "Takeover:" } else { "" });
+        self.takeover.iter().flatten().enumerate().map(line).collect()
+    }
+
     fn as_text(&self, slots_each: u32) -> String {
         let mut text = format!("Schema:    {}\n", self.schema);
         let width = self.stages.iter().map(|stage| stage.name.chars().count()).max().unwrap_or(0);

@@ -1,93 +1,84 @@
 //! The driver's side of each source that the query reads: its coordinator, and its state such as seen files.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rillway_core::Result;
+use rillway_core::entries::Due;
 use rillway_core::key_group::{KeyGroup, KeyGroups};
 use rillway_core::source::{Range, SourceCoordinator};
-use rillway_core::state::{Change, Changelog};
-use rillway_storage::changelog::{self, ChangelogWriter, ReplayCost};
+use rillway_core::state::Change;
+use rillway_core::waiter::Waiter;
+use rillway_storage::changelog::{ChangelogWriter, Logged};
+use rillway_storage::contents::{Contents, StateFile};
 use rillway_storage::location::Location;
-use rillway_storage::state_files;
+use rillway_storage::record::{Record, SourceRecord};
+use rillway_storage::replay::replay;
 
 use super::ledger::Ledger;
 use crate::query::Query;
+
+/// For the files of a source's state while they are read.
+const REPLAY_BYTES: usize = 64 << 20;
 
 pub struct Input {
     /// Among the manifest's sources.
     pub index: usize,
     pub tasks: usize,
     pub coordinator: Box<dyn SourceCoordinator>,
-    live: BTreeMap<Vec<u8>, Vec<u8>>,
-    unsaved: Vec<Change>,
-    replay_cost: ReplayCost,
+    /// About how many its state has: a put counts as a new one.
+    entries: u64,
+    unsaved: ChangelogWriter,
 }
 
 impl Input {
-    /// Restores a source, or starts it if the ledger has no position for it.
-    pub async fn open(query: &Query, index: usize, tasks: usize, ledger: &mut Ledger) -> Result<Self> {
-        let (mut live, mut replay_cost) = (BTreeMap::new(), ReplayCost::default());
-        let files = ledger.source(index).map_or(&[][..], |source| &source.files);
-        let replay = |file: &[u8], groups| {
-            let mut entries = 0;
-            let bytes = changelog::read(file, groups, |_, key, value| {
-                entries += 1;
-                apply(&mut live, key, value);
-            })?;
-            replay_cost.add_file(bytes, entries);
-            Ok(())
-        };
-        state_files::replay(query.require_checkpoint()?, files, KeyGroups::ALL, replay).await?;
-        let mut coordinator =
-            query.sources[index].connector.coordinator(live.clone().into_iter().collect()).await?;
-        if ledger.source(index).is_none() {
-            ledger.start_source(index, coordinator.initial_position().await?);
+    /// Restores a source, or starts it and enters it in the record.
+    pub async fn open(query: &Query, index: usize, tasks: usize, record: &mut Record) -> Result<Self> {
+        let source = &query.sources[index];
+        let stored = record.sources.get(&source.name).map(|stored| stored.contents.clone());
+        let state =
+            read_state(query.require_checkpoint()?.clone(), stored.clone().unwrap_or_default()).await?;
+        let entries = state.len() as u64;
+        let mut coordinator = source.connector.coordinator(state).await?;
+        if stored.is_none() {
+            let started = SourceRecord {
+                format: source.format.clone(),
+                identity: source.connector.identity(),
+                position: coordinator.initial_position().await?,
+                contents: Contents::default(),
+            };
+            record.sources.insert(source.name.clone(), started);
         }
-        Ok(Self { index, tasks, coordinator, live, unsaved: Vec::new(), replay_cost })
+        Ok(Self { index, tasks, coordinator, entries, unsaved: ChangelogWriter::new(KeyGroups::ALL) })
     }
 
     /// Counts a range as read, from the next commit on.
     pub fn consume(&mut self, range: &Range, ledger: &mut Ledger) -> Result<()> {
-        for change in self.coordinator.consume(range)? {
-            apply(&mut self.live, &change.key, change.value.as_deref());
-            self.unsaved.push(change);
+        for Change { key, value } in self.coordinator.consume(range)? {
+            self.entries = self.entries.saturating_add_signed(if value.is_some() { 1 } else { -1 });
+            self.unsaved
+                .push(KeyGroup::of(&key), Logged { key: &key, value: value.as_deref(), due: Due::NEVER });
         }
         ledger.move_source(self.index, range.end.clone());
+        ledger.count_source_entries(self.index, self.entries);
         Ok(())
     }
 
-    /// Makes the source's changes durable, for the next record to name.
-    pub async fn save(&mut self, location: &Location, run: u64, ledger: &mut Ledger) -> Result<()> {
-        let changes = std::mem::take(&mut self.unsaved);
-        if changes.is_empty() {
-            return Ok(());
-        }
-        let mut writer = ChangelogWriter::new(KeyGroups::ALL);
-        let is_complete = self.replay_cost.rewrite_is_due(self.live.len() as u64);
-        if is_complete {
-            self.replay_cost = ReplayCost::default();
-            self.live.iter().for_each(|(key, value)| writer.push(KeyGroup::of(key), key, Some(value)));
-        } else {
-            changes
-                .iter()
-                .for_each(|Change { key, value }| writer.push(KeyGroup::of(key), key, value.as_deref()));
-        }
-        let (entries, bytes) = (writer.entries(), writer.finish());
-        self.replay_cost.add_file(bytes.len() as u64, entries);
-        ledger.add_source_file(
-            self.index,
-            state_files::upload(location, run, KeyGroups::ALL, Changelog { bytes, is_complete }).await?,
-        );
-        Ok(())
+    /// The file of the changes since the last time, if there were any, and its bytes.
+    pub fn seal(&mut self, run: u64) -> Option<(StateFile, Vec<u8>)> {
+        self.unsaved.finish().map(|changelog| (StateFile::new(run, &changelog), changelog.bytes))
     }
 }
 
-fn apply(live: &mut BTreeMap<Vec<u8>, Vec<u8>>, key: &[u8], value: Option<&[u8]>) {
-    match value {
-        Some(value) => live.insert(key.to_vec(), value.to_vec()),
-        None => live.remove(key),
-    };
+async fn read_state(location: Location, contents: Contents) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    Waiter::off_runtime(move |waiter| {
+        let mut state = Vec::new();
+        replay(&location, &contents, (&waiter, REPLAY_BYTES), |_, Logged { key, value, .. }| {
+            state.extend(value.map(|value| (key.to_vec(), value.to_vec())));
+            Ok(())
+        })?;
+        Ok(state)
+    })
+    .await
 }
 
 /// How long to pause before looking for input again. It is short after input and grows while there is none, up

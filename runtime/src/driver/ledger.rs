@@ -1,4 +1,6 @@
-//! The record that the driver will write next, and how a batch changes it. No I/O.
+//! Where the stream is after its last batch, which may be ahead of the last commit. No I/O.
+//!
+//! It has the shape of a record, without the files and the output, which the book keeps.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,9 +9,7 @@ use chrono::{DateTime, Utc};
 use rillway_core::operator::Watermark;
 use rillway_core::source::{Position, Range};
 use rillway_sql::dataflow::Clock;
-use rillway_storage::record::{
-    Commit, NewFile, PlannedBatch, Record, SinkRecord, SourceRecord, StateRecord, Watermarks,
-};
+use rillway_storage::record::{Commit, PlannedBatch, Record, SinkRecord, SourceRecord, Watermarks};
 
 use crate::protocol::{ClockReading, EpochReport};
 use crate::query::Query;
@@ -20,39 +20,14 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// `head` fits the query. Sources that it lacks must be [started](Self::start_source).
-    pub fn new(query: Arc<Query>, head: Record) -> Self {
-        let Record { committed, mut sources, mut sinks, mut state, planned, .. } = head;
-        let read = query.read_sources();
-        sources.retain(|name, stored| {
-            let mut sources = read.iter().map(|(index, _)| &query.sources[*index]);
-            sources.any(|source| {
-                source.name == *name
-                    && source.format == stored.format
-                    && source.connector.identity() == stored.identity
-            })
-        });
-        let sinks = query.sinks.iter().map(|sink| {
-            let watermarks = sinks.remove(&sink.name).unwrap_or_default().watermarks;
-            (sink.name.clone(), SinkRecord { format: sink.format.clone(), watermarks })
-        });
-        let state = query.flow.states().map(|descriptor| {
-            (
-                descriptor.id.clone(),
-                StateRecord {
-                    schema: descriptor.schema.clone(),
-                    ..state.remove(&descriptor.id).unwrap_or_default()
-                },
-            )
-        });
-        let record = Record {
-            committed,
-            sources,
-            sinks: sinks.collect(),
-            state: state.collect(),
-            schemas: query.definition.schemas.clone(),
-            planned,
-        };
+    /// The query has taken `record` over, and has started all its sources.
+    pub fn new(query: Arc<Query>, mut record: Record) -> Self {
+        record.contents_mut().for_each(|contents| contents.files.clear());
+        record.outputs.clear();
+        record.kept.clear();
+        for descriptor in query.flow.states() {
+            record.state.entry(descriptor.id.clone()).or_default().schema = descriptor.schema.clone();
+        }
         Self { query, record }
     }
 
@@ -60,23 +35,12 @@ impl Ledger {
         &self.record
     }
 
-    pub fn source(&self, index: usize) -> Option<&SourceRecord> {
+    fn source(&self, index: usize) -> Option<&SourceRecord> {
         self.record.sources.get(&self.query.sources[index].name)
     }
 
     pub fn position(&self, source: usize) -> Position {
         self.source(source).map(|source| source.position.clone()).unwrap_or_default()
-    }
-
-    pub fn start_source(&mut self, index: usize, position: Position) {
-        let source = &self.query.sources[index];
-        let record = SourceRecord {
-            format: source.format.clone(),
-            identity: source.connector.identity(),
-            position,
-            files: Vec::new(),
-        };
-        self.record.sources.insert(source.name.clone(), record);
     }
 
     fn source_mut(&mut self, index: usize) -> &mut SourceRecord {
@@ -87,16 +51,16 @@ impl Ledger {
         self.source_mut(index).position = to;
     }
 
-    pub fn add_source_file(&mut self, index: usize, file: NewFile) {
-        file.add_to(&mut self.source_mut(index).files);
+    pub fn count_source_entries(&mut self, index: usize, entries: u64) {
+        self.source_mut(index).contents.entries = entries;
     }
 
-    /// Plans the batch after the committed one.
+    /// Plans the batch after the last one.
     pub fn plan(&mut self, ranges: BTreeMap<String, Range>, time: DateTime<Utc>) {
         let watermarks =
             self.record.sinks.iter().map(|(name, sink)| (name.clone(), sink.watermarks.next)).collect();
         self.record.planned =
-            vec![PlannedBatch { batch_id: self.record.next_batch_id(), time, ranges, watermarks }];
+            vec![PlannedBatch { batch_id: self.record.next_batch_id, time, ranges, watermarks }];
     }
 
     /// By clock: the watermark that a planned batch gives it.
@@ -154,7 +118,8 @@ impl Ledger {
     }
 
     /// Takes in all tasks' reports of the next batch, which is the first planned one if there is any.
-    pub fn commit(&mut self, reports: &[EpochReport], time: DateTime<Utc>) {
+    pub fn end_batch(&mut self, reports: &[EpochReport], time: DateTime<Utc>) {
+        self.record.state.values_mut().for_each(|state| state.contents.entries = 0);
         for report in reports {
             self.note_event_times(&report.clocks);
             if let Some(input) = &report.input {
@@ -165,14 +130,16 @@ impl Ledger {
                 stored.watermark = state.watermark.max(stored.watermark);
                 stored.has_forgotten |= state.metrics.rows_removed > 0
                     && self.query.flow.states().any(|own| own.id == state.id && own.forgets);
-                state.file.iter().for_each(|file| file.clone().add_to(&mut stored.files));
+                stored.contents.entries += state.metrics.rows_total;
+                stored.contents.horizon = stored.contents.horizon.max(state.horizon);
             }
         }
         let planned = (!self.record.planned.is_empty()).then(|| self.record.planned.remove(0));
         for sink in 0..self.query.sinks.len() {
             self.move_watermarks(sink, planned.as_ref(), reports);
         }
-        self.record.committed = Some(Commit { batch_id: self.record.next_batch_id(), time });
+        self.record.committed = Some(Commit { batch_id: self.record.next_batch_id, time });
+        self.record.next_batch_id += 1;
     }
 
     fn move_watermarks(&mut self, sink: usize, planned: Option<&PlannedBatch>, reports: &[EpochReport]) {

@@ -1,4 +1,7 @@
 //! The `processingTime`, `availableNow` and `once` triggers: plan a batch, record the plan, run it, commit it.
+//!
+//! With `asyncState` nothing waits for the commit. With `asyncProgress` plans are not recorded either, and all batches
+//! of an interval share one commit.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -7,6 +10,7 @@ use chrono::Utc;
 use rillway_core::source::Limit;
 use rillway_core::{CancellationToken, Result};
 use rillway_crds::validate::Trigger;
+use rillway_storage::record::PlannedBatch;
 
 use super::Ending;
 use super::inputs::Polling;
@@ -16,6 +20,9 @@ use super::run::{Run, timed};
 pub async fn drive(run: &mut Run<'_>, stop: &CancellationToken) -> Result<Ending> {
     let mut batches = Batches {
         trigger: run.query.trigger,
+        commit_interval: run.query.checkpointing.async_progress,
+        next_commit: Instant::now(),
+        has_unsaved: false,
         run,
         stop,
         has_looked: false,
@@ -23,22 +30,28 @@ pub async fn drive(run: &mut Run<'_>, stop: &CancellationToken) -> Result<Ending
         polling: Polling::default(),
     };
     let mut timer = BatchTimer::start();
-    loop {
+    let ending = loop {
         if !batches.run.ledger.record().planned.is_empty() {
             timer = batches.run_planned(timer).await?;
         } else if stop.is_cancelled() {
-            return Ok(Ending::Stopped);
+            break Ending::Stopped;
         } else if let Some(planned) = batches.wait_and_plan().await? {
             timer = planned;
         } else {
-            return Ok(if stop.is_cancelled() { Ending::Stopped } else { Ending::Completed });
+            break if stop.is_cancelled() { Ending::Stopped } else { Ending::Completed };
         }
-    }
+    };
+    batches.save().await?;
+    batches.run.finish(ending).await
 }
 
 struct Batches<'a, 'run> {
     run: &'a mut Run<'run>,
     trigger: Trigger,
+    /// With `asyncProgress`, as are the next two.
+    commit_interval: Option<Duration>,
+    next_commit: Instant,
+    has_unsaved: bool,
     stop: &'a CancellationToken,
     has_looked: bool,
     has_run: bool,
@@ -46,12 +59,12 @@ struct Batches<'a, 'run> {
 }
 
 impl Batches<'_, '_> {
-    /// Runs and commits the first planned batch. If the next is due at once, the same record plans it, and its
+    /// Runs and commits the first planned batch. If the next is due at once it is planned too, and its
     /// timer is returned.
     async fn run_planned(&mut self, mut timer: BatchTimer) -> Result<BatchTimer> {
         let batch = self.run.ledger.record().planned[0].clone();
         let reports;
-        (reports, timer.execute) = timed(self.run.execute(&batch)).await?;
+        (reports, timer.execute) = timed(self.run.execute(&batch, self.commit_interval.is_none())).await?;
         self.has_run = true;
 
         let mut next_timer = BatchTimer::start();
@@ -67,8 +80,31 @@ impl Batches<'_, '_> {
             }
         }
         // A source that fails now takes nothing from the batch that has run.
-        self.run.commit(&reports, timer).await?;
+        if self.commit_interval.is_some() {
+            self.has_unsaved = true;
+            if self.next_commit <= Instant::now() {
+                timer.commit = timed(self.save()).await?.1;
+            }
+            self.run.report(&reports, &timer)?;
+        } else {
+            self.run.commit(reports, timer, self.last_plan().filter(|_| planning == Ok(true))).await?;
+            next_timer.write_plan = timed(self.run.record_plan(None)).await?.1;
+        }
         planning.map(|_| next_timer)
+    }
+
+    /// Starts the commit of the batches that have run since the last, if there are any.
+    async fn save(&mut self) -> Result<()> {
+        if let Some(interval) = self.commit_interval.filter(|_| std::mem::take(&mut self.has_unsaved)) {
+            self.next_commit = Instant::now() + interval;
+            self.run.save().await?;
+        }
+        Ok(())
+    }
+
+    /// The ledger's, unless plans are not recorded.
+    fn last_plan(&self) -> Option<PlannedBatch> {
+        self.run.ledger.record().planned.last().filter(|_| self.commit_interval.is_none()).cloned()
     }
 
     /// Records a plan as soon as the trigger and the input allow. None if the query has ended.
@@ -79,7 +115,6 @@ impl Batches<'_, '_> {
             _ => Duration::ZERO,
         };
         while self.sleep(pause).await? {
-            self.run.check_fence_if_due().await?;
             let mut timer = BatchTimer::start();
             let Some(is_planned) = self.stop.run_until_cancelled(self.plan(&mut timer)).await.transpose()?
             else {
@@ -87,7 +122,7 @@ impl Batches<'_, '_> {
             };
             let polling_pause = self.polling.pause_after(is_planned, timer.look);
             if is_planned {
-                timer.write_plan = timed(self.run.write_record()).await?.1;
+                timer.write_plan = timed(self.run.record_plan(self.last_plan())).await?.1;
                 return Ok(Some(timer));
             }
             self.run.monitor.idle();
@@ -131,7 +166,8 @@ impl Batches<'_, '_> {
         let deadline = tokio::time::Instant::now() + pause;
         while !pause.is_zero() {
             tokio::select! {
-                news = self.run.cluster.news() => drop(news?),
+                news = self.run.news() => drop(news?),
+                () = tokio::time::sleep_until(self.next_commit.into()), if self.has_unsaved => self.save().await?,
                 () = self.stop.cancelled() => break,
                 () = tokio::time::sleep_until(deadline) => break,
             }

@@ -1,13 +1,16 @@
 //! The driver: plans a query, waits for its slots, and takes it from one commit to the next.
 
+mod book;
 mod cluster;
-mod compatibility;
+mod committer;
 mod inputs;
 mod ledger;
 mod micro_batch;
 mod progress;
 mod real_time;
+mod recovery;
 mod run;
+mod takeover;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,6 +23,7 @@ use rillway_crds::validate::Trigger;
 use rillway_storage::checkpoint::Checkpoint;
 
 pub use cluster::Cluster;
+pub use recovery::{Prospect, plan_against};
 
 use crate::api::Monitor;
 use crate::definition::Definition;
@@ -49,19 +53,6 @@ pub struct Driver {
     rollbacks: u32,
 }
 
-/// Plans a query to go on from a checkpoint, and says whether that has a record. It only reads.
-pub async fn plan_against(definition: &Definition, checkpoint: &Checkpoint) -> Result<(Query, bool)> {
-    // Where files cannot change the plan, a wrong query is refused even if the store is away.
-    let planned = (!definition.reads_files()).then(|| Query::plan(definition.clone())).transpose()?;
-    let head = checkpoint.inspect().await?;
-    let query = match planned {
-        Some(query) => query,
-        None => Query::plan(definition.with_schemas(&head.clone().unwrap_or_default().schemas).await?)?,
-    };
-    head.as_ref().map_or(Ok(()), |head| compatibility::check(&query, head))?;
-    Ok((query, head.is_some()))
-}
-
 impl Driver {
     pub fn new(
         definition: Definition,
@@ -73,7 +64,7 @@ impl Driver {
             Error::invalid("a driver needs one, which its executors can reach too.")
                 .at("spec.checkpoint.location")
         };
-        let checkpoint = Checkpoint::new(definition.checkpoint()?.ok_or_else(missing)?, definition.owner());
+        let checkpoint = definition.hold(definition.checkpoint()?.ok_or_else(missing)?);
         Ok(Self { definition, checkpoint, cluster, monitor, stop, running_since: None, rollbacks: 0 })
     }
 
@@ -126,6 +117,7 @@ impl Driver {
             let outcome = self.run_once(&query, &stage_tasks).await;
             self.cluster.halt().await;
             match outcome {
+                Err(error) if error.kind().is_refusal() => return Err(self.fenced_or(error).await),
                 Err(error) if error.kind() == ErrorKind::Interrupted && stop.is_cancelled() => {
                     return Ok(Ending::Stopped);
                 }
@@ -138,6 +130,12 @@ impl Driver {
         }
     }
 
+    /// To a driver that has been replaced, its successor's work can look like damage or like another's output.
+    async fn fenced_or(&self, error: Error) -> Error {
+        let Some(fence) = self.checkpoint.fence() else { return error };
+        fence.check().await.err().unwrap_or(error)
+    }
+
     /// Learns all that could refuse the query, and the tasks of its stages. It only reads.
     async fn prepare(&mut self) -> Result<(Arc<Query>, Vec<usize>)> {
         self.monitor.enter(DriverPhase::Planning, "Planning the query.");
@@ -148,9 +146,10 @@ impl Driver {
         let query = match self.monitor.query() {
             Some(query) => query,
             None => {
-                let query = Arc::new(plan_against(&self.definition, &self.checkpoint).await?.0);
+                let Prospect { query, notes, .. } = plan_against(&self.definition, &self.checkpoint).await?;
+                notes.iter().filter(|note| note.is_change).for_each(|note| tracing::info!("{}", note.text));
                 query.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-                self.monitor.planned(query)
+                self.monitor.planned(Arc::new(query))
             }
         };
         let stage_tasks = query.stage_tasks(self.cluster.machine()).await?;
@@ -178,16 +177,13 @@ impl Driver {
             return Ok(Ending::Stopped);
         };
         self.running_since.get_or_insert_with(Instant::now);
-        let first_batch_id = run.ledger.record().next_batch_id();
         let ending = match run.query.trigger {
             Trigger::RealTime { checkpoint_interval } => {
                 real_time::drive(&mut run, checkpoint_interval, stop).await
             }
             _ => micro_batch::drive(&mut run, stop).await,
         };
-        if run.ledger.record().next_batch_id() > first_batch_id
-            || run.started.elapsed() >= RestartPolicy::default().reset_after
-        {
+        if run.has_committed || run.started.elapsed() >= RestartPolicy::default().reset_after {
             self.rollbacks = 0;
         }
         ending

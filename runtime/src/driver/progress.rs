@@ -1,4 +1,4 @@
-//! Describes a committed batch as Spark's `StreamingQueryProgress`.
+//! Describes a batch as Spark's `StreamingQueryProgress`.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -90,7 +90,7 @@ impl Progress {
         };
         let read = || reports.iter().filter_map(|report| report.input.as_ref());
         let mut summary = BatchSummary {
-            commit: ledger.record().committed,
+            batch_id: ledger.record().next_batch_id - 1,
             duration,
             input_rows: read().map(|input| self.rows_of(input)).sum(),
             malformed_records: read().map(|input| input.malformed).sum(),
@@ -111,7 +111,7 @@ impl Progress {
             "runId": self.run_id,
             "name": self.query.definition.manifest.metadata.name,
             "timestamp": iso_millis(timer.started_millis),
-            "batchId": summary.commit.map(|commit| commit.batch_id),
+            "batchId": summary.batch_id,
             "batchDuration": millis(duration),
             "numInputRows": summary.input_rows,
             "inputRowsPerSecond": input_rate,

@@ -17,13 +17,14 @@ use crate::protocol::{Barrier, News, Order};
 /// An event time lifts quiet splits one to two of these after it was read. That leaves a producer the time to
 /// write the earlier rows that it holds for other partitions.
 const CATCH_UP_INTERVAL: Duration = Duration::from_millis(250);
+const BARRIER: Barrier = Barrier { watermarks: None, ends_batch: true, saves: true };
 
 pub async fn drive(run: &mut Run<'_>, interval: Duration, stop: &CancellationToken) -> Result<Ending> {
     while let Some(batch) = run.ledger.record().planned.first().cloned() {
         let mut timer = BatchTimer::start();
         let reports;
-        (reports, timer.execute) = timed(run.execute(&batch)).await?;
-        run.commit(&reports, timer).await?;
+        (reports, timer.execute) = timed(run.execute(&batch, true)).await?;
+        run.commit(reports, timer, None).await?;
     }
     let mut stream = Stream::start(run);
     let (mut next_commit, mut next_catch_up) = (Instant::now() + interval, Instant::now());
@@ -31,11 +32,10 @@ pub async fn drive(run: &mut Run<'_>, interval: Duration, stop: &CancellationTok
         let next_feed =
             stream.feeds.iter().filter(|feed| feed.tasks_reading == 0).map(|feed| feed.next_look).min();
         tokio::select! {
-            news = stream.run.cluster.news() => stream.hear(news?),
-            () = stop.cancelled() => return stream.commit_last().await.map(|()| Ending::Stopped),
+            news = stream.run.news() => stream.hear(news?),
+            () = stop.cancelled() => break,
             () = sleep_until(next_feed.unwrap_or(next_commit)), if next_feed.is_some() => stream.feed().await?,
             () = sleep_until(next_catch_up) => {
-                stream.run.check_fence_if_due().await?;
                 stream.catch_up().await?;
                 next_catch_up = Instant::now() + CATCH_UP_INTERVAL;
             }
@@ -46,6 +46,8 @@ pub async fn drive(run: &mut Run<'_>, interval: Duration, stop: &CancellationTok
             }
         }
     }
+    stream.commit_last().await?;
+    run.finish(Ending::Stopped).await
 }
 
 struct Stream<'a, 'run> {
@@ -106,14 +108,14 @@ impl<'a, 'run> Stream<'a, 'run> {
                             feed.own[clock].max(times.watermark(self.run.query.flow.clocks[clock].delay));
                     }
                 }
-                self.is_active |= batch_id == self.run.ledger.record().next_batch_id();
+                self.is_active |= batch_id == self.run.ledger.record().next_batch_id;
                 self.run.ledger.note_event_times(&clocks);
             }
             News::RangeRead { source } => {
                 let feeds = self.feeds.iter_mut().filter(|feed| self.run.inputs[feed.input].index == source);
                 feeds.for_each(|feed| feed.tasks_reading = feed.tasks_reading.saturating_sub(1));
             }
-            News::Ready | News::Epoch(_) | News::Failed(_) => {}
+            _ => {}
         }
     }
 
@@ -190,18 +192,16 @@ impl<'a, 'run> Stream<'a, 'run> {
             self.run.monitor.idle();
             return Ok(());
         }
-        let mut meanwhile = Vec::new();
-        let reports = self.run.end_epoch(Barrier { watermarks: None }, |news| meanwhile.push(news)).await?;
+        self.run.start_snapshots();
+        let reports = self.run.end_batch(BARRIER).await?;
         timer.execute = timer.elapsed();
-        self.run.commit(&reports, timer).await?;
-        meanwhile.into_iter().for_each(|news| self.hear(news));
-        Ok(())
+        self.run.commit(reports, timer, None).await
     }
 
     /// The sources stop reading first, so that the next start repeats no row.
     async fn commit_last(&mut self) -> Result<()> {
         self.run.cluster.order(Order::StopReading);
-        let reports = self.run.end_epoch(Barrier { watermarks: None }, drop).await?;
+        let reports = self.run.end_batch(BARRIER).await?;
         let has_read = reports
             .iter()
             .filter_map(|report| report.input.as_ref())
@@ -210,6 +210,6 @@ impl<'a, 'run> Stream<'a, 'run> {
             return Ok(());
         }
         self.timer.execute = self.timer.elapsed();
-        self.run.commit(&reports, self.timer).await
+        self.run.commit(reports, self.timer, None).await
     }
 }

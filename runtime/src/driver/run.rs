@@ -1,25 +1,34 @@
 //! One run: the time from taking the checkpoint to a rollback or the end. Both modes drive it by these steps.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use rillway_core::Result;
+use rillway_core::key_group::KeyGroups;
+use rillway_core::waiter::Waiter;
+use rillway_core::{CancellationToken, Result};
 use rillway_crds::driver::DriverPhase;
-use rillway_storage::checkpoint::{Checkpoint, Recovered};
-use rillway_storage::record::PlannedBatch;
+use rillway_storage::checkpoint::Checkpoint;
+use rillway_storage::location::Location;
+use rillway_storage::record::{PlannedBatch, Record};
+use tokio_util::sync::DropGuard;
 use uuid::Uuid;
 
+use super::Ending;
+use super::book::{Book, Shard};
 use super::cluster::Cluster;
-use super::compatibility;
+use super::committer::{Committer, Event, Request};
 use super::inputs::Input;
 use super::ledger::Ledger;
 use super::progress::{BatchTimer, Progress};
+use super::recovery::{self, Recovery};
 use crate::api::Monitor;
-use crate::protocol::{Barrier, Deployment, EpochReport, News, Order};
+use crate::protocol::{Barrier, Deployment, EpochReport, Holder, News, Order, SaveReport, SnapshotOrder};
 use crate::query::Query;
 
-const FENCE_INTERVAL: Duration = Duration::from_secs(2);
+/// With more commits than this on their way, the stream waits. That is how a slow store slows the sources.
+const MOST_CUTS_IN_FLIGHT: usize = 2;
 
 pub struct Run<'a> {
     pub query: &'a Arc<Query>,
@@ -28,78 +37,99 @@ pub struct Run<'a> {
     pub ledger: Ledger,
     pub inputs: Vec<Input>,
     pub started: Instant,
-    checkpoint: &'a mut Checkpoint,
+    pub has_committed: bool,
     number: u64,
-    fence_checked: Instant,
+    location: Location,
     tasks: usize,
     progress: Progress,
+    /// What tasks said while the driver waited for something else.
+    unheard: VecDeque<News>,
+    committer: Committer,
+    awaited: Awaited,
+    /// They start with the next batch, so that an idle query writes nothing and an ending one begins nothing.
+    chosen_snapshots: Vec<SnapshotOrder>,
+    waiter: Waiter,
+    _background: DropGuard,
+}
+
+/// What has been asked of the committer and the workers, and is not yet done.
+#[derive(Default)]
+struct Awaited {
+    plan: bool,
+    cuts: usize,
+    snapshots: usize,
+    finish: bool,
+    last_commit_took: Duration,
 }
 
 impl<'a> Run<'a> {
     /// Fences all earlier runs, goes back to the last record, and returns when every task has its state.
     pub async fn start(
         query: &'a Arc<Query>,
-        checkpoint: &'a mut Checkpoint,
+        checkpoint: &mut Checkpoint,
         cluster: &'a mut Cluster,
         monitor: &'a Monitor,
         placement: Vec<Vec<usize>>,
     ) -> Result<Self> {
-        let Recovered { query_id, run: number, head } = checkpoint.begin_run().await?;
-        head.as_ref().map_or(Ok(()), |head| compatibility::check(query, head))?;
-        let mut ledger = Ledger::new(query.clone(), head.clone().unwrap_or_default());
-        let mut inputs = Vec::new();
-        for (source, stage) in query.read_sources() {
-            inputs.push(Input::open(query, source, placement[stage].len(), &mut ledger).await?);
-        }
-        // Starting positions are recorded before the first read.
-        if head.is_none_or(|head| {
-            (&head.sources, &head.schemas) != (&ledger.record().sources, &ledger.record().schemas)
-        }) {
-            checkpoint.append(ledger.record()).await?;
-        }
+        let Recovery { query_id, log, record, mut inputs } =
+            recovery::recover(query, checkpoint, &placement).await?;
+        let ledger = Ledger::new(query.clone(), record.clone());
         // A query whose broker is away must not look as if it ran.
         for input in inputs.iter_mut().filter(|input| query.sources[input.index].connector.can_follow()) {
             input.coordinator.refresh(&ledger.position(input.index)).await?;
         }
-        monitor.recovered(query_id, ledger.record().committed);
+        monitor.recovered(query_id, record.committed);
 
-        let tasks = placement.iter().map(Vec::len).sum();
+        let (number, location, tasks) =
+            (log.run(), log.location().clone(), placement.iter().map(Vec::len).sum());
+        let mut book = open_book(query, record.clone(), &placement);
         let deployment = Deployment {
             run: number,
             definition: query.definition.clone(),
             fingerprint: query.fingerprint(),
             placement,
             addresses: cluster.addresses(),
-            first_batch_id: ledger.record().next_batch_id(),
-            state: ledger.record().state.clone(),
+            first_batch_id: record.next_batch_id,
+            state: record.state,
         };
         cluster.deploy(query, deployment).await?;
         for _ in 0..tasks {
             while !matches!(cluster.news().await?, News::Ready) {}
         }
-        tracing::info!(
-            "run {number} starts at batch {}, with {tasks} tasks",
-            ledger.record().next_batch_id()
-        );
+        tracing::info!("run {number} starts at batch {}, with {tasks} tasks", record.next_batch_id);
         monitor.enter(DriverPhase::Running, "Running.");
-        let progress = Progress::new(query.clone(), query_id, Uuid::new_v4(), &ledger);
+        let waiter = Waiter { runtime: tokio::runtime::Handle::current(), cancel: CancellationToken::new() };
         Ok(Self {
+            progress: Progress::new(query.clone(), query_id, Uuid::new_v4(), &ledger),
             query,
             cluster,
             monitor,
             ledger,
             inputs,
             started: Instant::now(),
-            checkpoint,
+            has_committed: false,
             number,
-            fence_checked: Instant::now(),
+            location,
             tasks,
-            progress,
+            unheard: VecDeque::new(),
+            chosen_snapshots: book.choose_snapshots(),
+            // The driver saves too: its sources' state.
+            committer: Committer::start(query.clone(), log, book, tasks + 1, &waiter),
+            awaited: Awaited::default(),
+            _background: waiter.cancel.clone().drop_guard(),
+            waiter,
         })
     }
 
-    /// Runs a planned batch, and enters it in the ledger.
-    pub async fn execute(&mut self, batch: &PlannedBatch) -> Result<Vec<EpochReport>> {
+    /// The tasks' next news that is not about commits. Dropping this loses nothing.
+    pub async fn news(&mut self) -> Result<News> {
+        self.wait_until(|run| !run.unheard.is_empty()).await?;
+        Ok(self.unheard.pop_front().unwrap_or(News::Ready))
+    }
+
+    /// Runs a planned batch, and enters it in the ledger. If it `saves`, a [`commit`](Self::commit) must follow.
+    pub async fn execute(&mut self, batch: &PlannedBatch, saves: bool) -> Result<Vec<EpochReport>> {
+        self.start_snapshots();
         self.cluster.order(Order::Begin { time: batch.time.timestamp_micros() });
         for input in &mut self.inputs {
             if let Some(range) = batch.ranges.get(&self.query.sources[input.index].name) {
@@ -107,51 +137,165 @@ impl<'a> Run<'a> {
                 input.consume(range, &mut self.ledger)?;
             }
         }
-        self.end_epoch(Barrier { watermarks: Some(self.ledger.planned_watermarks(batch)) }, drop).await
+        self.end_batch(Barrier {
+            watermarks: Some(self.ledger.planned_watermarks(batch)),
+            ends_batch: true,
+            saves,
+        })
+        .await
     }
 
-    /// Sends a barrier, waits until every task has passed it, and enters the batch in the ledger. Other news of
-    /// that time goes to `meanwhile`.
-    pub async fn end_epoch(
-        &mut self,
-        barrier: Barrier,
-        mut meanwhile: impl FnMut(News),
-    ) -> Result<Vec<EpochReport>> {
-        self.cluster.order(Order::Barrier(barrier));
-        for input in &mut self.inputs {
-            input.save(self.checkpoint.location(), self.number, &mut self.ledger).await?;
-        }
-        let mut reports = Vec::with_capacity(self.tasks);
+    /// Sends a barrier, waits until every task has passed it, and enters the batch in the ledger.
+    pub async fn end_batch(&mut self, barrier: Barrier) -> Result<Vec<EpochReport>> {
+        self.send_barrier(barrier);
+        let (mut reports, mut others) = (Vec::with_capacity(self.tasks), VecDeque::new());
         while reports.len() < self.tasks {
-            match self.cluster.news().await? {
+            match self.news().await? {
                 News::Epoch(report) => reports.push(report),
-                other => meanwhile(other),
+                other => others.push_back(other),
             }
         }
-        self.ledger.commit(&reports, Utc::now());
+        others.append(&mut self.unheard);
+        self.unheard = others;
+        self.ledger.end_batch(&reports, Utc::now());
         Ok(reports)
     }
 
-    /// A replaced driver that has nothing to commit must still stop, before input comes that both would write.
-    pub async fn check_fence_if_due(&mut self) -> Result<()> {
-        if self.fence_checked.elapsed() >= FENCE_INTERVAL {
-            self.fence_checked = Instant::now();
-            self.checkpoint.require_current().await?;
+    /// Commits the batches that ran without saving. It waits only if earlier commits are behind.
+    pub async fn save(&mut self) -> Result<()> {
+        self.send_barrier(Barrier { watermarks: None, ends_batch: false, saves: true });
+        self.request(true, None);
+        self.wait_until(|run| run.awaited.cuts <= MOST_CUTS_IN_FLIGHT).await
+    }
+
+    /// Commits the batch that has just saved, and tells of its progress. `plan` is recorded with it or before it.
+    pub async fn commit(
+        &mut self,
+        mut reports: Vec<EpochReport>,
+        mut timer: BatchTimer,
+        plan: Option<PlannedBatch>,
+    ) -> Result<()> {
+        self.request(true, plan);
+        let most_cuts = if self.query.checkpointing.is_async() { MOST_CUTS_IN_FLIGHT } else { 0 };
+        let ((), waited) = timed(self.wait_until(|run| run.awaited.cuts <= most_cuts)).await?;
+        timer.commit = waited.min(self.awaited.last_commit_took);
+        let for_uploads = waited - timer.commit;
+        timer.execute += for_uploads;
+        for state in reports.iter_mut().flat_map(|report| &mut report.states) {
+            state.metrics.commit_micros +=
+                for_uploads.as_micros() as u64 * u64::from(state.metrics.rows_updated > 0);
+        }
+        self.report(&reports, &timer)
+    }
+
+    pub fn report(&mut self, reports: &[EpochReport], timer: &BatchTimer) -> Result<()> {
+        let (event, summary) = self.progress.of_batch(&self.ledger, &self.inputs, reports, timer);
+        self.monitor.batch_ended(event, summary)
+    }
+
+    /// Returns when this plan, or else the last that was asked for, is durable.
+    pub async fn record_plan(&mut self, plan: Option<PlannedBatch>) -> Result<()> {
+        if plan.is_some() {
+            self.request(false, plan);
+        }
+        self.wait_until(|run| !run.awaited.plan).await
+    }
+
+    /// Waits for the commits in flight. A query that completes waits for its snapshots too, since its next run may
+    /// be just as short.
+    pub async fn finish(&mut self, ending: Ending) -> Result<Ending> {
+        self.wait_until(|run| {
+            run.awaited.cuts == 0 && (run.awaited.snapshots == 0 || ending == Ending::Stopped)
+        })
+        .await?;
+        self.awaited.finish = true;
+        self.committer.send(Request::Finish);
+        self.wait_until(|run| !run.awaited.finish).await.map(|()| ending)
+    }
+
+    pub fn start_snapshots(&mut self) {
+        self.awaited.snapshots += self.chosen_snapshots.len();
+        self.chosen_snapshots.drain(..).for_each(|order| self.cluster.order(Order::Snapshot(order)));
+    }
+
+    fn send_barrier(&mut self, barrier: Barrier) {
+        let next_batch_id = self.ledger.record().next_batch_id + u64::from(barrier.ends_batch);
+        let saves = barrier.saves;
+        self.cluster.order(Order::Barrier(barrier));
+        if !saves {
+            return;
+        }
+        let (mut report, mut uploads) = (SaveReport { next_batch_id, ..SaveReport::default() }, Vec::new());
+        for input in &mut self.inputs {
+            let Some((file, bytes)) = input.seal(self.number) else { continue };
+            let (location, path) = (self.location.clone(), file.path.clone());
+            uploads.push(async move { location.put(&path, bytes.into()).await });
+            report.files.push((Holder::Source(self.query.sources[input.index].name.clone()), vec![file]));
+        }
+        let requests = self.committer.requests.clone();
+        self.waiter.spawn(async move {
+            let uploaded = futures::future::try_join_all(uploads).await;
+            requests.send(Request::Saved(uploaded.map(|_| report))).is_ok()
+        });
+    }
+
+    fn request(&mut self, cuts: bool, plan: Option<PlannedBatch>) {
+        self.awaited.cuts += usize::from(cuts);
+        self.awaited.plan |= plan.is_some();
+        self.committer
+            .send(Request::Write { cut: cuts.then(|| Box::new(self.ledger.record().clone())), plan });
+    }
+
+    /// Meanwhile it passes on what tasks have saved, and fails if a task, an executor or the committer does.
+    async fn wait_until(&mut self, is_done: impl Fn(&Self) -> bool) -> Result<()> {
+        while !is_done(self) {
+            tokio::select! {
+                news = self.cluster.news() => self.hear_tasks(news?),
+                event = self.committer.event() => self.hear_committer(event?),
+            }
         }
         Ok(())
     }
 
-    /// Makes the ledger the checkpoint's head.
-    pub async fn write_record(&mut self) -> Result<()> {
-        self.checkpoint.append(self.ledger.record()).await
+    fn hear_tasks(&mut self, news: News) {
+        match news {
+            News::Saved(report) => self.committer.send(Request::Saved(Ok(report))),
+            News::Snapshot { shard, files } => {
+                self.awaited.snapshots -= 1;
+                self.committer.send(Request::Snapshot { shard, files });
+            }
+            other => self.unheard.push_back(other),
+        }
     }
 
-    /// Writes the record that commits a batch, and then tells of its progress.
-    pub async fn commit(&mut self, reports: &[EpochReport], mut timer: BatchTimer) -> Result<()> {
-        timer.commit += timed(self.write_record()).await?.1;
-        let (event, summary) = self.progress.of_batch(&self.ledger, &self.inputs, reports, &timer);
-        self.monitor.committed(event, summary)
+    fn hear_committer(&mut self, event: Event) {
+        match event {
+            Event::Planned => self.awaited.plan = false,
+            Event::Committed { cuts, commit, took, snapshots } => {
+                (self.awaited.cuts, self.awaited.last_commit_took) = (self.awaited.cuts - cuts, took);
+                self.chosen_snapshots.extend(snapshots);
+                self.has_committed = true;
+                self.monitor.committed(commit);
+            }
+            Event::Finished => self.awaited.finish = false,
+        }
     }
+}
+
+/// A snapshot is made where its state's task runs, and a source's in the driver.
+fn open_book(query: &Query, record: Record, placement: &[Vec<usize>]) -> Book {
+    let of_source = |name: &String| Shard::new(Holder::Source(name.clone()), KeyGroups::ALL, 0);
+    let mut shards: Vec<Shard> = record.sources.keys().map(of_source).collect();
+    for (stage, workers) in query.flow.stages.iter().zip(placement) {
+        for state in stage.operators().filter_map(|factory| factory.state()) {
+            shards.extend(workers.iter().enumerate().map(|(task, worker)| {
+                Shard::new(Holder::State(state.id.clone()), KeyGroups::owned_by(task, workers.len()), *worker)
+            }));
+        }
+    }
+    let options =
+        query.spec().outputs().map(|output| (output.name.to_lowercase(), output.sink.options.clone()));
+    Book::new(record, query.checkpointing.retain, options.collect(), shards)
 }
 
 pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Duration)> {

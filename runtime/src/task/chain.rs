@@ -5,18 +5,17 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use rillway_connectors::formats::json::JsonWriter;
-use rillway_core::operator::{Operator, OperatorContext, OperatorFactory, Output, RestoredState, Watermark};
-use rillway_core::sink::{SinkWriter, WriterContext};
-use rillway_core::state::Changelog;
+use rillway_core::operator::{Operator, OperatorContext, Output, SavedState, Watermark};
+use rillway_core::sink::{SinkWriter, Staging, WriterContext};
 use rillway_core::{Error, Result, batch_time};
 use rillway_operators::event_time::EventClock;
 use rillway_sql::dataflow::Action;
-use rillway_storage::state_files;
-use rillway_storage::task_store::Restore;
+use rillway_storage::journal::Sealed;
 use serde_json::Value;
 
+use super::state::{self, Logbook};
 use super::{TaskContext, Vigil};
-use crate::protocol::{Barrier, ClockReading, EpochReport, StateReport};
+use crate::protocol::{Barrier, ClockReading, EpochReport, Holder, SaveReport, StateReport};
 use crate::shuffle::Outbox;
 
 pub struct Chain {
@@ -30,19 +29,34 @@ struct Link {
 }
 
 enum Step {
-    Operator { operator: Box<dyn Operator>, state_id: Option<String> },
+    Operator { operator: Box<dyn Operator>, logbook: Option<Logbook> },
     Clock { index: usize, column: usize, clock: EventClock },
     Shuffle(Outbox),
-    Sink { index: usize, writer: Box<dyn SinkWriter>, rows: u64, vigil: Arc<Vigil> },
+    Sink { index: usize, name: String, writer: Box<dyn SinkWriter>, rows: u64, vigil: Arc<Vigil> },
     Observe { index: usize, zone: Tz, metrics: Value },
 }
 
-/// What a barrier leaves behind.
+/// The uploads that a barrier has left running.
 #[derive(Default)]
-pub struct Epoch {
-    pub report: EpochReport,
-    /// One for each of the report's states.
-    pub changelogs: Vec<Option<Changelog>>,
+pub struct Saving {
+    next_batch_id: u64,
+    /// By the state's id, and by the sink's name.
+    changes: Vec<(String, Sealed)>,
+    output: Vec<(String, Staging)>,
+}
+
+impl Saving {
+    pub async fn finish(self) -> Result<SaveReport> {
+        let mut report = SaveReport { next_batch_id: self.next_batch_id, ..SaveReport::default() };
+        for (id, Sealed { files, uploads }) in self.changes {
+            uploads.finish().await?;
+            report.files.push((Holder::State(id), files));
+        }
+        for (sink, staging) in self.output {
+            report.parts.push((sink, staging.await?));
+        }
+        Ok(report)
+    }
 }
 
 /// The steps that follow some point of the chain.
@@ -82,12 +96,16 @@ impl Chain {
         self.input(None).begin(time)
     }
 
-    pub fn barrier(&mut self, barrier: &Barrier) -> Result<Epoch> {
-        let mut epoch = Epoch::default();
-        self.input(None).barrier(barrier, &mut epoch)?;
-        self.batch_id += 1;
-        batch_time::set(None);
-        Ok(epoch)
+    pub fn barrier(&mut self, barrier: &Barrier) -> Result<(EpochReport, Saving)> {
+        let mut report = EpochReport::default();
+        if barrier.ends_batch {
+            self.input(None).end_batch(barrier, &mut report)?;
+            self.batch_id += 1;
+            batch_time::set(None);
+        }
+        let mut saving = Saving { next_batch_id: self.batch_id, ..Saving::default() };
+        self.input(None).pass_on(barrier, &mut saving)?;
+        Ok((report, saving))
     }
 
     /// Raises a split's watermark in every clock, to `watermarks[clock]`. With none, it only announces the split.
@@ -112,14 +130,14 @@ impl Step {
     fn new(context: &TaskContext, step: usize, action: &Action) -> Result<Self> {
         let real_time = context.query.trigger.is_real_time();
         Ok(match action {
-            Action::Operator(factory) => Self::Operator {
-                operator: factory.create(OperatorContext {
-                    real_time,
-                    state: restore_state(context, &**factory)?,
-                    tables: context.tables.clone(),
-                })?,
-                state_id: factory.state().map(|state| state.id.clone()),
-            },
+            Action::Operator(factory) => {
+                let restored =
+                    factory.state().map(|descriptor| state::restore(context, &**factory, descriptor));
+                let (state, logbook) = restored.transpose()?.unzip();
+                let operator =
+                    factory.create(OperatorContext { real_time, state, tables: context.tables.clone() })?;
+                Self::Operator { operator, logbook }
+            }
             Action::Clock { index, column } => Self::Clock {
                 index: *index,
                 column: *column,
@@ -132,32 +150,26 @@ impl Step {
                 partitioning.clone(),
             )),
             Action::Sink(index) => {
-                let writer = context.query.sinks[*index]
-                    .connector
-                    .writer(WriterContext { real_time, cancel: context.cancel.clone() })?;
-                Self::Sink { index: *index, writer, rows: 0, vigil: context.vigil.clone() }
+                let sink = &context.query.sinks[*index];
+                let writer = sink.connector.writer(WriterContext {
+                    real_time,
+                    memory: context.budget.writer(),
+                    runtime: context.waiter.runtime.clone(),
+                    cancel: context.waiter.cancel.clone(),
+                })?;
+                Self::Sink {
+                    index: *index,
+                    name: sink.name.clone(),
+                    writer,
+                    rows: 0,
+                    vigil: context.vigil.clone(),
+                }
             }
             Action::Observe(index) => {
                 Self::Observe { index: *index, zone: context.query.zone, metrics: Value::Null }
             }
         })
     }
-}
-
-fn restore_state(context: &TaskContext, factory: &dyn OperatorFactory) -> Result<Option<RestoredState>> {
-    let Some(state) = factory.state() else { return Ok(None) };
-    let record = context
-        .deployment
-        .state
-        .get(&state.id)
-        .ok_or_else(|| Error::internal(format!("the state `{}` was not deployed", state.id)))?;
-    let mut restore = Restore::new(context.key_groups());
-    let location = context.query.require_checkpoint()?;
-    let replay = state_files::replay(location, &record.files, context.key_groups(), |file, groups| {
-        restore.replay(file, groups)
-    });
-    context.runtime.block_on(context.cancel.run_until_cancelled(replay)).ok_or_else(Error::cancelled)??;
-    Ok(Some(RestoredState { store: Box::new(restore.finish()?), watermark: record.watermark }))
 }
 
 /// A row as an object that, unlike a sink's JSON, also names its nulls.
@@ -199,22 +211,19 @@ impl Rest<'_> {
         })
     }
 
-    fn barrier(&mut self, barrier: &Barrier, epoch: &mut Epoch) -> Result<()> {
+    fn end_batch(&mut self, barrier: &Barrier, report: &mut EpochReport) -> Result<()> {
         self.each(|step, mut rest| {
             match step {
-                Step::Operator { operator, state_id } => {
-                    if let (Some(saved), Some(id)) = (operator.on_barrier(&mut rest)?, state_id) {
-                        epoch.report.states.push(StateReport {
-                            id: id.clone(),
-                            file: None,
-                            watermark: saved.watermark,
-                            metrics: saved.metrics,
-                        });
-                        epoch.changelogs.push(saved.changelog);
+                Step::Operator { operator, logbook } => {
+                    if let (Some(saved), Some(Logbook { id, journal })) =
+                        (operator.on_barrier(&mut rest)?, logbook)
+                    {
+                        let (SavedState { watermark, metrics }, horizon) = (saved, journal.borrow().horizon);
+                        report.states.push(StateReport { id: id.clone(), watermark, horizon, metrics });
                     }
                 }
                 Step::Clock { index, clock, .. } => {
-                    epoch.report.clocks.push(ClockReading {
+                    report.clocks.push(ClockReading {
                         clock: *index,
                         times: clock.end_epoch(),
                         watermark: clock.announced(),
@@ -224,15 +233,33 @@ impl Rest<'_> {
                         .as_ref()
                         .map_or(Ok(()), |watermarks| rest.watermark(watermarks[*index]))?;
                 }
-                Step::Shuffle(outbox) => outbox.barrier(barrier)?,
-                Step::Observe { index, metrics, .. } => epoch.report.observed.push((*index, metrics.take())),
-                Step::Sink { index, writer, rows, vigil } => {
+                Step::Shuffle(_) => {}
+                Step::Observe { index, metrics, .. } => report.observed.push((*index, metrics.take())),
+                Step::Sink { index, writer, rows, vigil, .. } => {
                     vigil.check()?;
                     writer.flush(rest.batch_id)?;
-                    epoch.report.outputs.push((*index, std::mem::take(rows)));
+                    report.outputs.push((*index, std::mem::take(rows)));
                 }
             }
-            rest.barrier(barrier, epoch)
+            rest.end_batch(barrier, report)
+        })
+    }
+
+    /// Sends the barrier to the next stages, and starts the uploads if it saves.
+    fn pass_on(&mut self, barrier: &Barrier, saving: &mut Saving) -> Result<()> {
+        self.each(|step, mut rest| {
+            rest.pass_on(barrier, saving)?;
+            match step {
+                Step::Shuffle(outbox) => outbox.barrier(barrier)?,
+                Step::Operator { logbook: Some(Logbook { id, journal }), .. } if barrier.saves => {
+                    saving.changes.push((id.clone(), journal.borrow_mut().seal()?));
+                }
+                Step::Sink { name, writer, .. } if barrier.saves => {
+                    saving.output.extend(writer.stage()?.map(|staging| (name.clone(), staging)));
+                }
+                _ => {}
+            }
+            Ok(())
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod chain;
 mod source;
+mod state;
 mod vigil;
 
 use std::panic::AssertUnwindSafe;
@@ -11,14 +12,16 @@ use crossbeam_channel::Receiver;
 use rillway_core::key_group::KeyGroups;
 use rillway_core::operator::Output;
 use rillway_core::table::Tables;
-use rillway_core::{CancellationToken, Error, ErrorKind, Result};
+use rillway_core::waiter::Waiter;
+use rillway_core::{Error, ErrorKind, Result};
 use rillway_sql::dataflow::{Stage, StageInput};
-use rillway_storage::state_files;
+use rillway_storage::budget::Budget;
+use rillway_storage::upload::Uploader;
 
-use crate::protocol::{Deployment, InputReport, News, Order, Reporter};
+use crate::protocol::{Barrier, Deployment, EpochReport, InputReport, News, Order, Reporter};
 use crate::query::Query;
 use crate::shuffle::{Exchange, Inbox, Message};
-use chain::{Chain, Epoch};
+use chain::Chain;
 pub use vigil::Vigil;
 
 /// Steps call one another and expressions are trees, so a task's stack grows with the query.
@@ -33,8 +36,9 @@ pub struct TaskContext {
     pub tables: Tables,
     pub vigil: Arc<Vigil>,
     pub reporter: Reporter,
-    pub runtime: tokio::runtime::Handle,
-    pub cancel: CancellationToken,
+    pub budget: Budget,
+    pub uploader: Uploader,
+    pub waiter: Waiter,
 }
 
 /// Runs until the run is halted or the task fails, which it reports.
@@ -64,12 +68,12 @@ pub fn run(context: TaskContext, orders: Receiver<Arc<Order>>) {
 
 fn follow_shuffle(context: &TaskContext, mut chain: Chain, mut inbox: Inbox) -> Result<()> {
     context.reporter.send(News::Ready);
-    while !context.cancel.is_cancelled() {
+    while !context.waiter.cancel.is_cancelled() {
         match inbox.next()? {
             Message::Begin(time) => chain.begin(time)?,
             Message::Batch(batch) => chain.input(None).batch(batch)?,
             Message::Watermark(watermark) => chain.input(None).watermark(watermark)?,
-            Message::Barrier(barrier) => context.finish_epoch(chain.barrier(&barrier)?, None),
+            Message::Barrier(barrier) => context.pass(&barrier, &mut chain, None)?,
         }
     }
     Ok(())
@@ -88,26 +92,21 @@ impl TaskContext {
         KeyGroups::owned_by(self.task, self.tasks())
     }
 
-    /// Uploads the epoch's changelogs and then reports it, while the task goes on.
-    fn finish_epoch(&self, Epoch { mut report, changelogs }: Epoch, input: Option<InputReport>) {
-        report.input = input;
-        if changelogs.iter().all(Option::is_none) {
-            return self.reporter.send(News::Epoch(report));
+    /// Reports the batch at once, and what the barrier saves when that is durable. The task goes on meanwhile.
+    fn pass(&self, barrier: &Barrier, chain: &mut Chain, input: Option<InputReport>) -> Result<()> {
+        let (report, saving) = chain.barrier(barrier)?;
+        if barrier.ends_batch {
+            self.reporter.send(News::Epoch(EpochReport { input, ..report }));
         }
-        let (query, reporter, run, key_groups) =
-            (self.query.clone(), self.reporter.clone(), self.deployment.run, self.key_groups());
-        let upload = async move {
-            for (state, changelog) in report.states.iter_mut().zip(changelogs) {
-                if let Some(changelog) = changelog {
-                    state.file = Some(
-                        state_files::upload(query.require_checkpoint()?, run, key_groups, changelog).await?,
-                    );
+        if barrier.saves {
+            let reporter = self.reporter.clone();
+            self.waiter.spawn(async move {
+                match saving.finish().await {
+                    Err(error) if error.kind() == ErrorKind::Cancelled => {}
+                    saved => reporter.send(saved.map_or_else(News::Failed, News::Saved)),
                 }
-            }
-            Ok(News::Epoch(report))
-        };
-        self.runtime.spawn(self.cancel.clone().run_until_cancelled_owned(async move {
-            reporter.send(upload.await.unwrap_or_else(News::Failed))
-        }));
+            });
+        }
+        Ok(())
     }
 }

@@ -93,21 +93,21 @@ impl SourceTask<'_> {
                 self.has_stopped = true;
                 Ok(())
             }
-            Order::Barrier(barrier) => self.end_epoch(barrier),
+            Order::Barrier(barrier) => self.pass(barrier),
             _ => Ok(()),
         }
     }
 
     fn reader(&mut self) -> Result<&mut Box<dyn SourceReader>> {
-        let TaskContext { query, task, runtime, cancel, .. } = self.context;
+        let TaskContext { query, task, waiter, .. } = self.context;
         let reader = match self.reader.take() {
             Some(reader) => reader,
             None => query.sources[self.source].connector.reader(ReaderContext {
                 task: *task,
                 tasks: self.context.tasks(),
                 columns: self.columns.to_vec(),
-                runtime: runtime.clone(),
-                cancel: cancel.clone(),
+                runtime: waiter.runtime.clone(),
+                cancel: waiter.cancel.clone(),
             })?,
         };
         Ok(self.reader.insert(reader))
@@ -117,7 +117,7 @@ impl SourceTask<'_> {
         self.reader()?.begin(range)?;
         loop {
             match self.reader()?.read(READ_WAIT)? {
-                _ if self.context.cancel.is_cancelled() => return Err(Error::cancelled()),
+                _ if self.context.waiter.cancel.is_cancelled() => return Err(Error::cancelled()),
                 // The order of a range's rows says nothing, so they move no split's watermark.
                 Read::Chunk(chunk) => self.push(Chunk { split: None, ..chunk })?,
                 Read::Nothing => {}
@@ -204,11 +204,10 @@ impl SourceTask<'_> {
         Ok(())
     }
 
-    fn end_epoch(&mut self, barrier: &Barrier) -> Result<()> {
+    fn pass(&mut self, barrier: &Barrier) -> Result<()> {
         let input =
             InputReport { source: self.source, position: self.position(), ..std::mem::take(&mut self.input) };
         self.has_unreported_work = false;
-        self.context.finish_epoch(self.chain.barrier(barrier)?, Some(input));
-        Ok(())
+        self.context.pass(barrier, &mut self.chain, Some(input))
     }
 }

@@ -1,53 +1,95 @@
-//! A file of puts and deletes, in one section for each key group that changed.
+//! A file of puts and deletes, in one section for each key group that changed. It does no I/O.
 //!
 //! ```text
-//! file     "RWCL", version: u32, sections: u32, index, CRC-32 of all that: u32, then each section's entries
-//! index    for each section: key group: u16, length: u64, CRC-32 of its entries: u32
-//! entry    varint length of the key, the key, varint (0 for a delete, else 1 + the value's length), the value
+//! file     "RWCL", version: u32, sections: u32, index, CRC-32 of all that: u32, then each section's changes
+//! index    for each section: key group: u16, length: u64, CRC-32 of its changes: u32
+//! change   varint length of the key, the key, varint tag, the due time: i64 if the tag is odd, the value
+//! tag      halved, it is 0 for a delete, and else 1 + the value's length
 //! ```
 //!
-//! Fixed-width numbers are little-endian. A later entry for a key replaces an earlier one.
+//! Fixed-width numbers are little-endian. A later change of a key replaces an earlier one.
 
+use std::ops::Range;
+
+use rillway_core::entries::{Due, Entry};
 use rillway_core::key_group::{KeyGroup, KeyGroups};
 use rillway_core::{Error, Result, varint};
+use rillway_crds::KEY_GROUPS;
 
 const MAGIC: &[u8; 4] = b"RWCL";
 const VERSION: u32 = 1;
 const INDEX_ENTRY_BYTES: usize = 14;
+pub const MOST_HEADER_BYTES: u64 = (16 + KEY_GROUPS * INDEX_ENTRY_BYTES) as u64;
+
+/// A put, or with no value a delete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Logged<'a> {
+    pub key: &'a [u8],
+    pub value: Option<&'a [u8]>,
+    pub due: Due,
+}
+
+impl<'a> Logged<'a> {
+    pub fn entry(self, group: KeyGroup) -> Option<Entry<'a>> {
+        Some(Entry { group, key: self.key, value: self.value?, due: self.due })
+    }
+}
+
+/// A finished file, with what a record says of it.
+pub struct Changelog {
+    pub bytes: Vec<u8>,
+    /// From the first that has a section to the last.
+    pub key_groups: KeyGroups,
+    pub checksum: u32,
+    pub changes: u64,
+    /// The latest of its changes'.
+    pub due: Due,
+}
 
 pub struct ChangelogWriter {
     groups: KeyGroups,
     sections: Vec<Vec<u8>>,
-    entries: u64,
+    changes: u64,
+    bytes: usize,
+    due: Due,
 }
 
 impl ChangelogWriter {
     pub fn new(groups: KeyGroups) -> Self {
-        Self { groups, sections: groups.iter().map(|_| Vec::new()).collect(), entries: 0 }
+        let sections = groups.iter().map(|_| Vec::new()).collect();
+        Self { groups, sections, changes: 0, bytes: 0, due: Due(i64::MIN) }
     }
 
     /// `group` is one of the writer's.
     #[inline]
-    pub fn push(&mut self, group: KeyGroup, key: &[u8], value: Option<&[u8]>) {
+    pub fn push(&mut self, group: KeyGroup, Logged { key, value, due }: Logged) {
         let section = &mut self.sections[usize::from(group.0 - self.groups.start)];
+        let before = section.len();
         varint::write(section, key.len());
         section.extend_from_slice(key);
-        varint::write(section, value.map_or(0, |value| value.len() + 1));
+        varint::write(section, value.map_or(0, |value| value.len() + 1) << 1 | usize::from(!due.is_never()));
+        if !due.is_never() {
+            section.extend_from_slice(&due.0.to_le_bytes());
+        }
         section.extend_from_slice(value.unwrap_or_default());
-        self.entries += 1;
+        self.bytes += section.len() - before;
+        self.changes += 1;
+        self.due = self.due.max(due);
     }
 
-    pub fn entries(&self) -> u64 {
-        self.entries
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
-    /// Returns the file, and leaves the writer empty.
-    pub fn finish(&mut self) -> Vec<u8> {
-        let Self { groups, sections, .. } = std::mem::replace(self, Self::new(self.groups));
+    /// Returns the file unless nothing changed, and leaves the writer empty.
+    pub fn finish(&mut self) -> Option<Changelog> {
+        (self.changes > 0).then_some(())?;
+        let (changes, bytes) = (std::mem::take(&mut self.changes), std::mem::take(&mut self.bytes));
+        let due = std::mem::replace(&mut self.due, Due(i64::MIN));
         let sections: Vec<_> =
-            groups.iter().zip(sections).filter(|(_, section)| !section.is_empty()).collect();
-        let size: usize = sections.iter().map(|(_, section)| section.len() + INDEX_ENTRY_BYTES).sum();
-        let mut file = Vec::with_capacity(size + 16);
+            self.groups.iter().zip(&self.sections).filter(|(_, section)| !section.is_empty()).collect();
+        let key_groups = KeyGroups { start: sections.first()?.0.0, end: sections.last()?.0.0 + 1 };
+        let mut file = Vec::with_capacity(bytes + sections.len() * INDEX_ENTRY_BYTES + 16);
         file.extend(MAGIC);
         file.extend(VERSION.to_le_bytes());
         file.extend((sections.len() as u32).to_le_bytes());
@@ -56,102 +98,80 @@ impl ChangelogWriter {
             file.extend((section.len() as u64).to_le_bytes());
             file.extend(crc32fast::hash(section).to_le_bytes());
         }
-        file.extend(crc32fast::hash(&file).to_le_bytes());
-        for (_, section) in sections {
-            file.extend(section);
+        let checksum = crc32fast::hash(&file);
+        file.extend(checksum.to_le_bytes());
+        sections.into_iter().for_each(|(_, section)| file.extend_from_slice(section));
+        // Each keeps the room for an even share, so that a steady stream allocates nothing.
+        let share = 2 * bytes / self.sections.len();
+        for section in &mut self.sections {
+            section.clear();
+            if section.capacity() > 2 * share {
+                *section = Vec::new();
+            }
         }
-        file
+        Some(Changelog { bytes: file, key_groups, checksum, changes, due })
     }
 }
 
-/// Visits in order the changes of the `wanted` groups, and returns how many bytes they take.
-pub fn read(
-    file: &[u8],
-    wanted: KeyGroups,
-    mut visit: impl FnMut(KeyGroup, &[u8], Option<&[u8]>),
-) -> Result<u64> {
-    let damaged = || Error::damaged("it is damaged: it is cut short, or a checksum does not match");
-    let mut rest = file;
+pub struct Header {
+    /// It covers the checksums of all sections.
+    pub checksum: u32,
+    pub sections: Vec<Section>,
+}
+
+pub struct Section {
+    pub group: KeyGroup,
+    /// Within the file.
+    pub bytes: Range<u64>,
+    pub checksum: u32,
+}
+
+pub fn damaged() -> Error {
+    Error::damaged("it is damaged: it is cut short, or a checksum does not match. Put back a good copy.")
+}
+
+/// `start` is the whole file, or at least [`MOST_HEADER_BYTES`] of it.
+pub fn read_header(start: &[u8]) -> Result<Header> {
+    let mut rest = start;
     if take(&mut rest) != Some(*MAGIC) {
         return Err(damaged());
     }
     let version = take(&mut rest).map(u32::from_le_bytes).ok_or_else(damaged)?;
     if version != VERSION {
         return Err(Error::damaged(format!(
-            "it has format {version}, and this Rillway reads format {VERSION}"
+            "it has format {version}, and this Rillway reads format {VERSION}. Use the release that wrote it, or a later one."
         )));
     }
-    let mut read_sections = || {
-        let sections = u32::from_le_bytes(take(&mut rest)?) as usize;
-        let mut index = rest.split_off(..sections * INDEX_ENTRY_BYTES)?;
-        let header = &file[..file.len() - rest.len()];
-        (u32::from_le_bytes(take(&mut rest)?) == crc32fast::hash(header)).then_some(())?;
-        let mut bytes = 0;
-        for _ in 0..sections {
-            let group = KeyGroup(u16::from_le_bytes(take(&mut index)?));
-            let length = u64::from_le_bytes(take(&mut index)?);
-            let checksum = u32::from_le_bytes(take(&mut index)?);
-            let section = rest.split_off(..usize::try_from(length).ok()?)?;
-            if wanted.contains(group) {
-                (checksum == crc32fast::hash(section)).then_some(())?;
-                read_entries(section, |key, value| visit(group, key, value))?;
-                bytes += length;
-            }
-        }
-        rest.is_empty().then_some(bytes)
-    };
-    read_sections().ok_or_else(damaged)
-}
-
-/// The checksum that ends a file's header.
-pub fn checksum_of(file: &[u8]) -> Option<u32> {
-    let mut rest = file.get(MAGIC.len() + size_of_val(&VERSION)..)?;
-    let sections = u32::from_le_bytes(take(&mut rest)?) as usize;
-    take(&mut rest.get(sections * INDEX_ENTRY_BYTES..)?).map(u32::from_le_bytes)
-}
-
-fn read_entries(mut section: &[u8], mut visit: impl FnMut(&[u8], Option<&[u8]>)) -> Option<()> {
-    while !section.is_empty() {
-        let length = varint::read(&mut section)?;
-        let key = section.split_off(..length)?;
-        let value = match varint::read(&mut section)?.checked_sub(1) {
-            Some(length) => Some(section.split_off(..length)?),
-            None => None,
+    let mut read = || {
+        let count = u32::from_le_bytes(take(&mut rest)?) as usize;
+        let mut index = rest.split_off(..count * INDEX_ENTRY_BYTES)?;
+        let checksum = crc32fast::hash(&start[..start.len() - rest.len()]);
+        (u32::from_le_bytes(take(&mut rest)?) == checksum).then_some(())?;
+        let mut end = (start.len() - rest.len()) as u64;
+        let section = |_| {
+            let (group, start) = (KeyGroup(u16::from_le_bytes(take(&mut index)?)), end);
+            end = start.checked_add(u64::from_le_bytes(take(&mut index)?))?;
+            Some(Section { group, bytes: start..end, checksum: u32::from_le_bytes(take(&mut index)?) })
         };
-        visit(key, value);
-    }
-    Some(())
+        Some(Header { checksum, sections: (0..count).map(section).collect::<Option<_>>()? })
+    };
+    read().ok_or_else(damaged)
+}
+
+/// Reads the first change of a section, or of several that follow one another.
+#[inline]
+pub fn read_change<'a>(section: &mut &'a [u8]) -> Option<Logged<'a>> {
+    let length = varint::read(section)?;
+    let key = section.split_off(..length)?;
+    let tag = varint::read(section)?;
+    let due = if tag & 1 == 1 { Due(i64::from_le_bytes(take(section)?)) } else { Due::NEVER };
+    let value = match (tag >> 1).checked_sub(1) {
+        Some(length) => Some(section.split_off(..length)?),
+        None => None,
+    };
+    Some(Logged { key, value, due })
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     bytes.split_off(..N)?.try_into().ok()
-}
-
-/// Decides when a chain of changelogs should give way to one complete file, which bounds both the time of a
-/// restore and the list of files in a record.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ReplayCost {
-    files: u64,
-    bytes: u64,
-    entries: u64,
-}
-
-impl ReplayCost {
-    /// Fetching a file costs a restore about as much as replaying this many bytes.
-    const BYTES_FOR_A_FILE: u64 = 256 << 10;
-    const FREE_FILES: u64 = 16;
-    /// A rewrite costs the live bytes once. Waiting for this many times as much keeps its share of the work small.
-    const PATIENCE: u64 = 4;
-
-    pub fn add_file(&mut self, bytes: u64, entries: u64) {
-        self.files += 1;
-        self.bytes += bytes;
-        self.entries += entries;
-    }
-
-    pub fn rewrite_is_due(&self, live_entries: u64) -> bool {
-        let live_bytes = live_entries * self.bytes.div_ceil(self.entries.max(1));
-        let cost = self.bytes + self.files * Self::BYTES_FOR_A_FILE;
-        cost > Self::PATIENCE * live_bytes + Self::FREE_FILES * Self::BYTES_FOR_A_FILE
-    }
 }

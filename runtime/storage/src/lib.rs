@@ -2,10 +2,21 @@
 //!
 //! `docs/checkpoints.md` gives the layout and the rules that this crate keeps.
 
+pub mod budget;
 pub mod changelog;
 pub mod checkpoint;
+pub mod contents;
 mod control;
+mod disk;
+pub mod journal;
 pub mod location;
+pub mod log;
+mod objects;
 pub mod record;
-pub mod state_files;
+pub mod replay;
+pub mod restore;
+pub mod retention;
+pub mod runs;
+pub mod snapshot;
 pub mod task_store;
+pub mod upload;

@@ -10,6 +10,7 @@ use object_store::path::Path;
 use object_store::{BackoffConfig, ObjectStore, RetryConfig};
 use rillway_core::options::Options;
 use rillway_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 const S3_OPTIONS: [&str; 13] = [
     "access_key_id",
@@ -27,7 +28,12 @@ const S3_OPTIONS: [&str; 13] = [
     "connect_timeout",
 ];
 
-/// Short, so that an unreachable store is soon named in the status. The restart policy does the long waiting.
+/// How long failed requests are sent again: before a run, when an unreachable store should soon be named in the
+/// status, and during one, when giving up costs a restore. The restart policy does the long waiting.
+const SHORT_PATIENCE: Duration = Duration::from_millis(500);
+const LONG_PATIENCE: Duration = Duration::from_secs(60);
+
+/// The client's own, within each of those requests.
 const RETRIES: RetryConfig = RetryConfig {
     backoff: BackoffConfig {
         init_backoff: Duration::from_millis(100),
@@ -38,23 +44,55 @@ const RETRIES: RetryConfig = RetryConfig {
     retry_timeout: Duration::from_secs(15),
 };
 
+/// What the paths and URLs of a manifest are resolved against.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Places {
+    /// Where relative paths start.
+    pub folder: std::path::PathBuf,
+    /// A program that embeds the engine may give it one store for all buckets.
+    #[serde(skip)]
+    pub store: Option<Arc<dyn ObjectStore>>,
+}
+
+impl Places {
+    pub fn in_folder(folder: impl Into<std::path::PathBuf>) -> Self {
+        Self { folder: folder.into(), store: None }
+    }
+}
+
 /// A folder in a store. Opening one does no I/O.
 #[derive(Clone)]
 pub struct Location {
     pub store: Arc<dyn ObjectStore>,
     pub path: Path,
     url: String,
+    pub(crate) patience: Duration,
 }
 
 impl Location {
     pub fn new(store: Arc<dyn ObjectStore>, path: Path, url: impl Into<String>) -> Self {
-        Self { store, path, url: url.into() }
+        Self { store, path, url: url.into(), patience: SHORT_PATIENCE }
     }
 
-    /// `folder` is where a relative path starts. `options` are the store's.
-    pub fn open(url: &str, options: &Options, folder: &std::path::Path) -> Result<Self> {
+    #[must_use]
+    pub fn patient(&self) -> Self {
+        Self { patience: LONG_PATIENCE, ..self.clone() }
+    }
+
+    #[must_use]
+    pub fn impatient(&self) -> Self {
+        Self { patience: SHORT_PATIENCE, ..self.clone() }
+    }
+
+    /// The same for each spelling of one location.
+    pub fn canonical(&self) -> String {
+        self.url.replacen("s3a://", "s3://", 1).trim_end_matches('/').to_owned()
+    }
+
+    /// `options` are the store's.
+    pub fn open(url: &str, options: &Options, places: &Places) -> Result<Self> {
         match url.split_once("://") {
-            Some(("s3" | "s3a", rest)) => Self::on_s3(url, rest, options),
+            Some(("s3" | "s3a", rest)) => Self::on_s3(url, rest, options, places),
             Some(("file", _)) => {
                 let path = url::Url::parse(url).ok().and_then(|url| url.to_file_path().ok());
                 let path = path.ok_or_else(|| {
@@ -70,16 +108,21 @@ impl Location {
                     "`{url}` would be a folder of that very name. Write `s3://bucket/folder`, or the path in full."
                 )))
             }
-            None => Self::on_disk(&folder.join(url), options),
+            None => Self::on_disk(&places.folder.join(url), options),
         }
     }
 
-    fn on_s3(url: &str, rest: &str, options: &Options) -> Result<Self> {
+    fn on_s3(url: &str, rest: &str, options: &Options, places: &Places) -> Result<Self> {
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
         if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
             return Err(Error::invalid(format!(
                 "`{url}` names no bucket. Write it like `s3://bucket/folder`."
             )));
+        }
+        let path =
+            Path::parse(prefix).map_err(|error| Error::invalid(format!("cannot use `{url}`: {error}")))?;
+        if let Some(store) = &places.store {
+            return Ok(Self::new(store.clone(), path, url.trim_end_matches('/')));
         }
         let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(RETRIES);
         for (name, value) in options.iter() {
@@ -97,8 +140,6 @@ impl Location {
         check_header_values(&builder)?;
         let store =
             builder.build().map_err(|error| Error::invalid(format!("cannot use `{url}`: {error}")))?;
-        let path =
-            Path::parse(prefix).map_err(|error| Error::invalid(format!("cannot use `{url}`: {error}")))?;
         Ok(Self::new(Arc::new(store), path, url.trim_end_matches('/')))
     }
 

@@ -3,35 +3,54 @@
 //! These types are a stored format. A field may be added with a default, and left out while it has that; none is
 //! renamed or changes its meaning. Unknown fields are refused, so that an older release never drops a newer one's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
-use rillway_core::key_group::KeyGroups;
 use rillway_core::operator::Watermark;
 use rillway_core::source::{Position, Range};
 use rillway_core::state::StateSchema;
+use rillway_crds::spec::OptionMap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::contents::{Contents, StateFile};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Record {
     /// The last batch whose effects this record holds. None until the first commit.
     pub committed: Option<Commit>,
+    /// It never goes back, not even at a restore.
+    pub next_batch_id: u64,
     /// By the source's name.
     pub sources: BTreeMap<String, SourceRecord>,
     /// By the sink's name.
     pub sinks: BTreeMap<String, SinkRecord>,
+    /// By the name of an exactly-once sink.
+    pub outputs: BTreeMap<String, OutputRecord>,
     /// By the state's id.
     pub state: BTreeMap<String, StateRecord>,
     /// By the name of a source or a table.
     pub schemas: BTreeMap<String, FoundSchema>,
     /// Batches after `committed` that may have started. They run again exactly as planned, in any mode.
     pub planned: Vec<PlannedBatch>,
+    /// The ids of the restores that have been applied.
+    pub restores: Vec<String>,
+    /// The commits to which a restore can go back, oldest first.
+    pub kept: Vec<Kept>,
 }
 
 impl Record {
-    pub fn next_batch_id(&self) -> u64 {
-        self.committed.map_or(0, |commit| commit.batch_id + 1)
+    pub fn files(&self) -> impl Iterator<Item = &StateFile> {
+        let of_sources = self.sources.values().map(|source| &source.contents);
+        of_sources
+            .chain(self.state.values().map(|state| &state.contents))
+            .flat_map(|contents| &contents.files)
+    }
+
+    pub fn contents_mut(&mut self) -> impl Iterator<Item = &mut Contents> {
+        let of_sources = self.sources.values_mut().map(|source| &mut source.contents);
+        of_sources.chain(self.state.values_mut().map(|state| &mut state.contents))
     }
 }
 
@@ -50,7 +69,7 @@ pub struct SourceRecord {
     pub identity: String,
     pub position: Position,
     /// The source's own state, such as the files that it has seen.
-    pub files: Vec<StateFile>,
+    pub contents: Contents,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,7 +99,9 @@ pub struct StateRecord {
     pub watermark: Watermark,
     /// Whether a watermark has taken entries out, so that the state no longer stands for all rows.
     pub has_forgotten: bool,
-    pub files: Vec<StateFile>,
+    /// The names of the sinks that it feeds.
+    pub sinks: BTreeSet<String>,
+    pub contents: Contents,
 }
 
 /// A schema that was inferred or completed from files. It is kept, so that later files cannot change the query.
@@ -92,40 +113,33 @@ pub struct FoundSchema {
     pub found: String,
 }
 
-/// A durable file. Replaying a list of them in order, each for its key groups, gives the state.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OutputRecord {
+    pub format: String,
+    /// What the numbers are numbers in.
+    pub target: String,
+    /// The number of the next publication.
+    pub next: u64,
+    /// The one before that, while it may not have been made.
+    pub pending: Option<Pending>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pending {
+    /// The sink's, with `$(NAME)` left in, so that it can be published after the sink has been edited away.
+    pub options: OptionMap,
+    pub parts: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct StateFile {
-    /// From the checkpoint's folder: `data/<run>/<unique>.changelog`.
-    pub path: String,
-    /// The groups for which the file still counts. It may hold others.
-    pub key_groups: KeyGroups,
-    pub bytes: u64,
-    /// Its header's, which covers the checksums of all its sections.
-    pub checksum: u32,
-}
-
-/// A file that a task has made durable, and that no record names yet.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NewFile {
-    pub file: StateFile,
-    /// Whether it replaces all earlier files for its key groups.
-    pub is_complete: bool,
-}
-
-impl NewFile {
-    pub fn add_to(self, files: &mut Vec<StateFile>) {
-        if self.is_complete {
-            let replaced = self.file.key_groups;
-            let remains = |old: StateFile| {
-                old.key_groups
-                    .without(replaced)
-                    .map(move |key_groups| StateFile { key_groups, ..old.clone() })
-            };
-            *files = std::mem::take(files).into_iter().flat_map(remains).collect();
-        }
-        files.push(self.file);
-    }
+pub struct Kept {
+    pub batch_id: u64,
+    pub time: DateTime<Utc>,
+    /// The number of the record that committed it.
+    pub record: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

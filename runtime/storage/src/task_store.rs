@@ -1,209 +1,215 @@
-//! One task's [`StateStore`]: a RocksDB of the entries that are not in memory, and the next changelog.
-//!
-//! The database is a cache of the checkpoint. It has no write-ahead log, lives in a temporary folder, and is not
-//! opened until there is something to put in it. Its keys are the key group, big-endian, and then the key.
+//! One task's [`StateStore`]: a journal of its changes, and a disk that is opened when something is first spilled.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::rc::Rc;
 
-use rillway_core::key_group::{KeyGroup, KeyGroups};
-use rillway_core::state::{Changelog, Entry, StateStore};
-use rillway_core::{Error, Result};
-use rocksdb::{DB, DBCompressionType, WriteBatch};
-use tempfile::TempDir;
+use rillway_core::Result;
+use rillway_core::entries::{Due, Entries, Entry};
+use rillway_core::key_group::KeyGroup;
+use rillway_core::operator::Watermark;
+use rillway_core::state::{Conversion, Spilled, StateStore};
+use rillway_core::waiter::Waiter;
 
-use crate::changelog::{self, ChangelogWriter, ReplayCost};
+use crate::budget::Budget;
+use crate::changelog::Logged;
+use crate::contents::Contents;
+use crate::disk::{Disk, Lane, entry_key, index_key};
+use crate::journal::Journal;
+use crate::location::Location;
+use crate::replay::replay;
 
-const GROUP_BYTES: usize = 2;
+/// An entry takes about this much more in a hot table than in a chunk.
+const HOT_FACTOR: usize = 3;
+/// A longer run would sort more slowly and save little compaction.
+const MOST_RUN_BYTES: usize = 128 << 20;
+/// Keys that are looked up together when the index names them.
+const INDEXED_AT_ONCE: usize = 2048;
 
 pub struct TaskStore {
+    /// The task seals it at barriers.
+    journal: Rc<RefCell<Journal>>,
+    budget: Budget,
     disk: Option<Disk>,
-    stored_entries: u64,
-    /// For each key group with entries on disk, a key at or before its first: the index of `take_through`.
-    first_keys: BTreeSet<(Vec<u8>, KeyGroup)>,
-    changes: ChangelogWriter,
-    is_rewriting: bool,
-    replay_cost: ReplayCost,
-}
-
-struct Disk {
-    // Fields drop in order: the database closes before its folder goes.
-    db: DB,
-    _folder: TempDir,
-}
-
-/// Replays changelogs, oldest first, into a new store.
-pub struct Restore(TaskStore);
-
-impl Restore {
-    pub fn new(owned: KeyGroups) -> Self {
-        Self(TaskStore {
-            disk: None,
-            stored_entries: 0,
-            first_keys: BTreeSet::new(),
-            changes: ChangelogWriter::new(owned),
-            is_rewriting: false,
-            replay_cost: ReplayCost::default(),
-        })
-    }
-
-    /// Applies the changes of `groups`, which the task owns.
-    pub fn replay(&mut self, file: &[u8], groups: KeyGroups) -> Result<()> {
-        let mut batch = WriteBatch::default();
-        let bytes = changelog::read(file, groups, |group, key, value| match value {
-            Some(value) => batch.put(disk_key(group, key), value),
-            None => batch.delete(disk_key(group, key)),
-        })?;
-        self.0.replay_cost.add_file(bytes, batch.len() as u64);
-        if batch.is_empty() {
-            return Ok(());
-        }
-        let disk = match self.0.disk.take() {
-            Some(disk) => disk,
-            None => Disk::open()?,
-        };
-        self.0.disk.insert(disk).db.write_without_wal(batch).map_err(disk_failed)
-    }
-
-    pub fn finish(self) -> Result<TaskStore> {
-        let mut store = self.0;
-        let Some(disk) = &store.disk else { return Ok(store) };
-        let mut last_group = None;
-        disk.scan(&[], |group, key, _| {
-            store.stored_entries += 1;
-            if last_group.replace(group) != Some(group) {
-                store.first_keys.insert((key.to_vec(), group));
-            }
-            true
-        })?;
-        store.close_if_empty();
-        Ok(store)
-    }
+    spilled_entries: u64,
+    /// Spilled entries that are not yet on disk, and the keys of those that are unsent. A read writes them first.
+    run: Entries,
+    unsent: Entries,
+    /// At or before the first key of each lane of the index, unless it is empty.
+    first_due: Option<Vec<u8>>,
+    first_unsent: Option<Vec<u8>>,
+    visits: i64,
 }
 
 impl TaskStore {
-    fn remove(&mut self, deletes: WriteBatch) -> Result<()> {
-        if let Some(disk) = self.disk.as_ref().filter(|_| !deletes.is_empty()) {
-            self.stored_entries -= deletes.len() as u64;
-            disk.db.write_without_wal(deletes).map_err(disk_failed)?;
+    pub fn new(journal: Rc<RefCell<Journal>>, budget: Budget) -> Self {
+        Self {
+            journal,
+            budget,
+            disk: None,
+            spilled_entries: 0,
+            run: Entries::default(),
+            unsent: Entries::default(),
+            first_due: None,
+            first_unsent: None,
+            visits: 0,
         }
-        self.close_if_empty();
+    }
+
+    /// Returns the entries if they fit the hot table, and spills them if not. Converted ones are all logged anew.
+    pub fn restore(
+        &mut self,
+        location: &Location,
+        contents: &Contents,
+        conversion: Option<Conversion>,
+        waiter: &Waiter,
+    ) -> Result<Vec<Entries>> {
+        let (downloads, mut held, mut held_bytes) = (self.budget.downloads(), Vec::new(), 0);
+        let mut place = |mut chunk: Entries| {
+            if let Some(convert) = &conversion {
+                chunk = convert(&chunk)?;
+                chunk.iter().try_for_each(|entry| self.put(entry))?;
+            }
+            held_bytes += chunk.memory_bytes();
+            held.push(chunk);
+            if held_bytes * HOT_FACTOR <= self.room() {
+                return Ok(());
+            }
+            held.drain(..).try_for_each(|chunk| chunk.iter().try_for_each(|entry| self.spill(entry, false)))
+        };
+        let mut chunk = Entries::default();
+        replay(location, contents, (waiter, downloads), |group, change| {
+            change.entry(group).into_iter().for_each(|entry| chunk.push(entry));
+            if chunk.fill_a_chunk() { place(std::mem::take(&mut chunk)) } else { Ok(()) }
+        })?;
+        place(chunk)?;
+        self.write_run()?;
+        Ok(held)
+    }
+
+    fn write_run(&mut self) -> Result<()> {
+        if self.run.is_empty() {
+            return Ok(());
+        }
+        let disk = self.disk.take().map_or_else(|| Disk::open(&self.budget), Ok)?;
+        let disk = self.disk.insert(disk);
+        let (mut run, mut unsent) = (std::mem::take(&mut self.run), std::mem::take(&mut self.unsent));
+        run.sort();
+        disk.add(&run)?;
+        run.sort_by_due();
+        disk.index(Lane::Due, run.iter().take_while(|entry| !entry.due.is_never()))?;
+        unsent.sort();
+        disk.index(Lane::Unsent, unsent.iter())?;
+        let lanes = [(Lane::Due, &run, &mut self.first_due), (Lane::Unsent, &unsent, &mut self.first_unsent)];
+        for (lane, entries, first) in lanes {
+            let earliest = entries.iter().next().filter(|entry| !entry.due.is_never());
+            let earliest = earliest.map(|entry| index_key(lane, entry.due.0).to_vec());
+            *first = first.take().into_iter().chain(earliest).min();
+        }
         Ok(())
     }
 
-    fn close_if_empty(&mut self) {
-        if self.stored_entries == 0 {
-            self.disk = None;
-            self.first_keys.clear();
+    fn take_found(&mut self, find: impl FnOnce(&Disk) -> Result<Entries>) -> Result<Entries> {
+        self.write_run()?;
+        let Some(disk) = &self.disk else { return Ok(Entries::default()) };
+        let found = find(disk)?;
+        self.spilled_entries -= found.len() as u64;
+        if !found.is_empty() {
+            disk.remove(&found)?;
         }
+        Ok(found)
     }
 }
 
 impl StateStore for TaskStore {
-    fn stored_entries(&self) -> u64 {
-        self.stored_entries
+    fn put(&mut self, Entry { group, key, value, due }: Entry) -> Result<()> {
+        self.journal.borrow_mut().push(group, Logged { key, value: Some(value), due })
     }
 
-    fn take(&mut self, keys: &[(KeyGroup, &[u8])]) -> Result<Vec<Option<Vec<u8>>>> {
-        let Some(disk) = &self.disk else { return Ok(vec![None; keys.len()]) };
-        let keys: Vec<Vec<u8>> = keys.iter().map(|(group, key)| disk_key(*group, key)).collect();
-        let values =
-            disk.db.multi_get(&keys).into_iter().collect::<Result<Vec<_>, _>>().map_err(disk_failed)?;
-        let mut deletes = WriteBatch::default();
-        keys.iter()
-            .zip(&values)
-            .filter(|(_, value)| value.is_some())
-            .for_each(|(key, _)| deletes.delete(key));
-        self.remove(deletes)?;
-        Ok(values)
+    fn delete(&mut self, group: KeyGroup, key: &[u8], due: Due) -> Result<()> {
+        self.journal.borrow_mut().push(group, Logged { key, value: None, due })
     }
 
-    fn take_through(&mut self, prefix: &[u8], limit: usize) -> Result<Vec<Entry>> {
-        let Some(disk) = &self.disk else { return Ok(Vec::new()) };
-        let is_due = |key: &[u8]| key <= prefix || key.starts_with(prefix);
-        let mut entries = Vec::new();
-        let mut deletes = WriteBatch::default();
-        while entries.len() < limit
-            && self.first_keys.first().is_some_and(|(key, _)| is_due(key))
-            && let Some((first, group)) = self.first_keys.pop_first()
-        {
-            disk.scan(&disk_key(group, &first), |found_in, key, value| {
-                let takes = found_in == group && is_due(key) && entries.len() < limit;
-                if takes {
-                    deletes.delete(disk_key(group, key));
-                    entries.push(Entry { key: key.to_vec(), value: value.to_vec() });
-                } else if found_in == group {
-                    self.first_keys.insert((key.to_vec(), group));
-                }
-                takes
+    fn take_due(&mut self, watermark: Watermark) -> Result<Entries> {
+        self.journal.borrow_mut().horizon = Some(watermark);
+        self.write_run()?;
+        while let Some(disk) = &self.disk {
+            let mut keys = disk.take_indexed(&mut self.first_due, watermark.0, INDEXED_AT_ONCE)?;
+            if keys.is_empty() {
+                break;
+            }
+            // An entry whose due time has moved is indexed under each.
+            keys.sort_unstable();
+            keys.dedup();
+            let due = self.take_found(|disk| {
+                Ok(disk.get(&keys)?.iter().filter(|entry| entry.due.has_come(watermark)).collect())
             })?;
-        }
-        self.remove(deletes)?;
-        Ok(entries)
-    }
-
-    fn log(&mut self, group: KeyGroup, key: &[u8], value: Option<&[u8]>) {
-        self.changes.push(group, key, value);
-    }
-
-    fn start_rewrite_if_due(&mut self, hot_entries: u64) -> Result<bool> {
-        self.is_rewriting = self.replay_cost.rewrite_is_due(hot_entries + self.stored_entries);
-        if self.is_rewriting {
-            self.changes.finish();
-            self.replay_cost = ReplayCost::default();
-            if let Some(disk) = &self.disk {
-                disk.scan(&[], |group, key, value| {
-                    self.changes.push(group, key, Some(value));
-                    true
-                })?;
+            if !due.is_empty() {
+                return Ok(due);
             }
         }
-        Ok(self.is_rewriting)
+        Ok(Entries::default())
     }
 
-    fn seal(&mut self) -> Result<Option<Changelog>> {
-        let is_complete = std::mem::take(&mut self.is_rewriting);
-        let entries = self.changes.entries();
-        if entries == 0 && !is_complete {
-            return Ok(None);
+    fn room(&self) -> usize {
+        self.budget.room()
+    }
+
+    fn spill(&mut self, entry: Entry, is_unsent: bool) -> Result<()> {
+        self.spilled_entries += 1;
+        self.run.push(entry);
+        if is_unsent {
+            self.unsent.push(Entry { value: &[], due: Due(self.visits), ..entry });
         }
-        let bytes = self.changes.finish();
-        self.replay_cost.add_file(bytes.len() as u64, entries);
-        Ok(Some(Changelog { bytes, is_complete }))
-    }
-}
-
-impl Disk {
-    fn open() -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("rillway-state-").tempdir().map_err(disk_failed)?;
-        let mut options = rocksdb::Options::default();
-        options.create_if_missing(true);
-        options.set_compression_type(DBCompressionType::Lz4);
-        options.set_write_buffer_size(16 << 20);
-        let mut table = rocksdb::BlockBasedOptions::default();
-        // Most lookups are for new keys, which a filter answers without a read.
-        table.set_bloom_filter(10.0, false);
-        options.set_block_based_table_factory(&table);
-        Ok(Self { db: DB::open(&options, folder.path()).map_err(disk_failed)?, _folder: folder })
-    }
-
-    /// Visits entries in order from `start` on, for as long as `visit` returns true.
-    fn scan(&self, start: &[u8], mut visit: impl FnMut(KeyGroup, &[u8], &[u8]) -> bool) -> Result<()> {
-        let mut cursor = self.db.raw_iterator();
-        cursor.seek(start);
-        while let Some((key, value)) = cursor.item()
-            && let Some((group, key)) = key.split_first_chunk::<GROUP_BYTES>()
-            && visit(KeyGroup(u16::from_be_bytes(*group)), key, value)
-        {
-            cursor.next();
+        let most_bytes = (self.room() / 2).clamp(64 << 10, MOST_RUN_BYTES);
+        if self.run.memory_bytes() + self.unsent.memory_bytes() >= most_bytes {
+            self.write_run()
+        } else {
+            Ok(())
         }
-        cursor.status().map_err(disk_failed)
     }
-}
 
-fn disk_key(group: KeyGroup, key: &[u8]) -> Vec<u8> {
-    [&group.0.to_be_bytes(), key].concat()
-}
+    fn spilled_entries(&self) -> u64 {
+        self.spilled_entries
+    }
 
-fn disk_failed(error: impl std::fmt::Display) -> Error {
-    Error::unavailable(format!("cannot keep state in {}: {error}", std::env::temp_dir().display()))
+    fn take(&mut self, keys: &[&[u8]]) -> Result<Entries> {
+        self.take_found(|disk| {
+            disk.get(&keys.iter().map(|key| entry_key(KeyGroup::of(key), key)).collect::<Vec<_>>())
+        })
+    }
+
+    fn take_prefixed(&mut self, keys: &[&[u8]]) -> Result<Entries> {
+        self.take_found(|disk| {
+            let mut found = Entries::default();
+            for key in keys {
+                disk.scan(&entry_key(KeyGroup::of(key), key), |entry| {
+                    found.push(entry);
+                    Ok(())
+                })?;
+            }
+            Ok(found)
+        })
+    }
+
+    fn visit(&mut self, which: Spilled, visit: &mut dyn FnMut(&Entries) -> Result<()>) -> Result<()> {
+        self.write_run()?;
+        let Some(disk) = &self.disk else { return Ok(()) };
+        if which == Spilled::Unsent {
+            while self.first_unsent.is_some() {
+                visit(&disk.get(&disk.take_indexed(
+                    &mut self.first_unsent,
+                    self.visits,
+                    INDEXED_AT_ONCE,
+                )?)?)?;
+            }
+            self.visits += 1;
+            return Ok(());
+        }
+        let mut chunk = Entries::default();
+        disk.scan(&[], |entry| {
+            chunk.push(entry);
+            if chunk.fill_a_chunk() { visit(&std::mem::take(&mut chunk)) } else { Ok(()) }
+        })?;
+        visit(&chunk)
+    }
 }

@@ -158,3 +158,114 @@ fn a_new_filter_on_a_key_hides_the_groups_that_were_stored() {
     project.add(&[event("a", 1)]);
     assert_eq!(project.run(0).totals(), json!({"a": 2}));
 }
+
+fn against(project: &Project, status: i32) -> String {
+    let plan = project.spawn(&["plan", "query.yaml", "--against", "checkpoint"]).ends_with(status);
+    plan.output() + &plan.log()
+}
+
+#[test]
+fn an_aggregate_column_may_be_dropped_and_may_be_added_if_the_state_can_give_it() {
+    for memory in ["1Gi", "1Ki"] {
+        let query = |columns: &str| {
+            let sql = format!("SELECT key, {columns} FROM events GROUP BY key");
+            json!({"sql": sql, "executor": {"resources": {"limits": {"memory": memory}}}})
+        };
+        let project = started(
+            query(
+                "collect_list(key) AS keys, count(DISTINCT n) AS kinds, count(n) AS seen, max(n) AS top, sum(n) AS total",
+            ),
+            &[event("a", 1), event("b", 2)],
+        );
+        project.define(query("sum(n) AS total, min(n) AS low"));
+        assert!(
+            against(&project, 2).contains("needs [min(n): bigint] too, which would miss all earlier rows")
+        );
+        project.define(query("sum(n) AS total, sum(n) / count(n) AS mean"));
+        let notes = against(&project, 0);
+        assert!(
+            notes.contains("keeps its 2 entries, without") && notes.contains("/distinct` is dropped"),
+            "{notes}"
+        );
+        for (key, expected) in [
+            ("a", json!({"key": "a", "total": 11, "mean": 5.5})),
+            ("b", json!({"key": "b", "total": 12, "mean": 6.0})),
+        ] {
+            project.add(&[event(key, 10)]);
+            assert_eq!(project.run(0).rows(), [expected]);
+        }
+    }
+}
+
+#[test]
+fn a_join_may_lose_columns_and_change_its_range() {
+    let query = |columns: &str, seconds: u32| {
+        let on = format!("a.key = b.key AND b.ts > a.ts AND b.ts <= a.ts + INTERVAL {seconds} SECONDS");
+        let sql = format!("SELECT {columns} FROM events a JOIN events b ON {on}");
+        json!({"sources": [watermarked(file_source(json!({})))], "sql": sql, "sink": {"format": "console"}})
+    };
+    let project = started(query("a.n, b.n AS later", 5), &[json!({"key": "a", "n": 1, "ts": 100})]);
+    project.define(query("a.n", 500));
+    // Under the first range, this would expire the stored row.
+    project.add(&[json!({"key": "b", "n": 2, "ts": 300})]);
+    project.run(0);
+    project.add(&[json!({"key": "a", "n": 3, "ts": 400})]);
+    assert_eq!(project.run(0).rows(), [json!({"n": 1})]);
+}
+
+#[test]
+fn a_state_may_come_and_go_with_its_sinks_but_not_be_renamed() {
+    let counts = |view: &str, sink: &str| {
+        json!({
+            "views": [{"name": view, "sql": "SELECT count(*) AS seen FROM events"}],
+            "sinks": [{"name": sink, "from": view, "format": "console", "outputMode": "update"}],
+        })
+    };
+    let project = started(json!({}), &[event("a", 1)]);
+    project.define(counts("counts", "audit"));
+    assert!(against(&project, 0).contains("`counts/aggregate` is new, and starts empty"));
+    project.add(&[event("a", 1)]);
+    assert!(project.run(0).rows().contains(&json!({"seen": 1})));
+    project.define(counts("tallies", "review"));
+    assert!(against(&project, 2).contains("no longer has the stateful step `counts/aggregate`"));
+    project.define(json!({}));
+    project.add(&[event("a", 1)]);
+    assert_eq!(project.run(0).totals(), json!({"a": 3}));
+}
+
+#[test]
+fn a_sink_keeps_its_copy_of_a_state_as_other_sinks_come_and_go() {
+    let query = |keys: &[&str]| {
+        let sql = "SELECT key, sum(n) AS total FROM events GROUP BY key, window(ts, '1 hour')";
+        let of_key =
+            |key: &&str| json!({"name": key, "sql": format!("SELECT * FROM sums WHERE key = '{key}'")});
+        json!({
+            "sources": [watermarked(file_source(json!({})))],
+            "views": ([json!({"name": "sums", "sql": sql})].into_iter().chain(keys.iter().map(of_key)).collect::<Value>()),
+            "sinks": keys.iter().map(|key| json!({"name": key, "from": key, "format": "console", "outputMode": "update"})).collect::<Value>(),
+            "sql": null,
+            "sink": null,
+        })
+    };
+    let row = [json!({"key": "y", "n": 1, "ts": 100})];
+    let project = started(query(&["y"]), &row);
+    for (keys, total) in [(&["x", "y"][..], 2), (&["y"], 3)] {
+        project.define(query(keys));
+        project.add(&row);
+        assert_eq!(project.run(0).totals(), json!({"y": total}));
+    }
+}
+
+#[test]
+fn rows_from_before_a_dropped_watermark_survive_a_restart() {
+    let sql = "SELECT key, sum(n) AS total FROM events GROUP BY key, window(ts, '1 minute')";
+    let project = started(
+        json!({"sources": [watermarked(file_source(json!({})))], "sql": sql}),
+        &[json!({"key": "a", "n": 1, "ts": 1000})],
+    );
+    project.define(json!({"sql": sql}));
+    for total in [1, 2] {
+        project.add(&[json!({"key": "old", "n": 1, "ts": 10})]);
+        assert_eq!(project.run(0).totals(), json!({"old": total}));
+    }
+}

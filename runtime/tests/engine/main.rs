@@ -3,10 +3,14 @@
 mod api;
 mod distributed;
 mod edits;
+mod faults;
+mod file_sink;
 mod micro_batch;
-
 mod outputs;
 mod plan;
 mod real_time;
+mod restore;
+mod rules;
 mod stored_format;
 mod support;
+mod world;

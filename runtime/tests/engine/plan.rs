@@ -82,7 +82,7 @@ fn an_edit_is_checked_against_a_checkpoint_without_touching_it() {
         |status| project.spawn(&["plan", "query.yaml", "--against", "checkpoint"]).ends_with(status).log();
     against(0);
     project.define(json!({"sql": "SELECT key, max(n) FROM events GROUP BY key"}));
-    assert!(against(2).contains("holds [sum(n): bigint] by [key: string]"));
+    assert!(against(2).contains("hold [sum(n): bigint], and the query needs [max(n): bigint]"));
     assert_eq!(project.checkpoint(), before);
 }
 

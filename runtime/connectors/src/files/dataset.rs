@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use chrono_tz::Tz;
+use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result, types};
 
 use super::input::Files;
@@ -12,7 +13,6 @@ use super::partitioned::PartitionedScanner;
 use super::{FileFormat, MakeFormat, partition};
 use crate::SourceConfig;
 use crate::bad_input::BadInput;
-use crate::waiter::Waiter;
 
 /// Inference looks at no more files than this.
 const MOST_SAMPLE_FILES: usize = 1000;
@@ -31,7 +31,7 @@ impl Dataset {
     pub fn new(kind: &str, config: &SourceConfig, make: MakeFormat) -> Result<Self> {
         let options = &config.options;
         let format = make(config)?;
-        let (folder, bad_input) = (Folder::new(options, config.folder)?, BadInput::new(kind, config)?);
+        let (folder, bad_input) = (Folder::new(options, config.places)?, BadInput::new(kind, config)?);
         if bad_input.folder.as_ref().is_some_and(|bad| folder.may_list(bad)) {
             return Err(
                 options.refuse("badRecordsPath", "its files would be read as input. Put it outside `path`.")

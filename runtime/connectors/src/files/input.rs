@@ -11,12 +11,12 @@ use flate2::read::MultiGzDecoder;
 use object_store::path::Path;
 use object_store::{GetOptions, GetResultPayload, ObjectStoreExt};
 use rillway_core::redact::redact;
+use rillway_core::waiter::Waiter;
 use rillway_core::{CancellationToken, Error, Result};
 use tokio::task::JoinHandle;
 
 use super::File;
 use super::listing::Folder;
-use crate::waiter::Waiter;
 
 /// A store is read in requests that end soon, since one that waited on a slow query would time out.
 const REQUEST_BYTES: u64 = 4 << 20;

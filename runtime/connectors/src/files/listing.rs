@@ -1,14 +1,18 @@
 //! Finds the files that a source's `path` names.
 
+use std::sync::OnceLock;
+
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStoreExt};
 use rillway_core::options::Options;
 use rillway_core::{Error, Result};
-use rillway_storage::location::Location;
+use rillway_storage::location::{Location, Places};
 
 use super::File;
 use super::glob::{Glob, is_glob};
 use super::partition::{self, Partition};
+use crate::options::open_path;
+use crate::spark_log::{self, Follower};
 
 pub struct Folder {
     /// The path up to its first pattern.
@@ -21,10 +25,12 @@ pub struct Folder {
     above_root: Option<Vec<String>>,
     /// What to say if a local path is missing. A store has no folders, and a pattern may match later.
     missing: Option<Error>,
+    /// Once the root has proved to be a file sink's output: only what its log names counts.
+    log: OnceLock<Follower>,
 }
 
 impl Folder {
-    pub fn new(options: &Options, base: &std::path::Path) -> Result<Self> {
+    pub fn new(options: &Options, places: &Places) -> Result<Self> {
         let path = options.require("path")?;
         let names: Vec<&str> = path.split('/').collect();
         let fixed = names.iter().position(|name| is_glob(name)).unwrap_or(names.len());
@@ -32,10 +38,7 @@ impl Folder {
             root if root.is_empty() && path.starts_with('/') => "/".to_owned(),
             root => root,
         };
-        let root = Location::open(&root, &options.under("storage."), base).map_err(|error| {
-            // A store option's error has its place already.
-            if error.to_string().contains(".storage.") { error } else { options.refuse("path", error) }
-        })?;
+        let root = open_path(&root, options, places)?;
         let patterns = names[fixed..].iter().filter(|name| !name.is_empty()).map(|name| Glob::new(name));
         let patterns: Vec<Glob> =
             patterns.collect::<Result<_, _>>().map_err(|problem| options.refuse("path", problem))?;
@@ -47,8 +50,8 @@ impl Folder {
                     "with `recursiveFileLookup`, folders give no columns. Remove one of them.".to_owned()
                 );
             }
-            let top =
-                Location::open(path, &options.under("storage."), base).map_err(|error| error.to_string())?;
+            let top = Location::open(path, &options.under("storage."), places)
+                .map_err(|error| error.to_string())?;
             let between =
                 below(&top, &root).ok_or("it must be `path`, or a folder above it with no pattern.")?;
             Ok(between.split('/').map(str::to_owned).collect())
@@ -63,6 +66,7 @@ impl Folder {
             name_filter: options.read("pathGlobFilter", Glob::new)?,
             recursive,
             above_root,
+            log: OnceLock::new(),
         })
     }
 
@@ -110,12 +114,19 @@ impl Folder {
 
     /// In no order.
     pub async fn list(&self) -> Result<Vec<File>> {
+        if let Some(log) = self.log.get() {
+            return self.list_logged(log).await;
+        }
         let mut files = Vec::new();
         let mut folders = vec![(self.root.path.clone(), 0)];
         while let Some((folder, depth)) = folders.pop() {
             let listed = self.root.store.list_with_delimiter(Some(&folder)).await;
             let ListResult { mut objects, common_prefixes, .. } =
                 listed.map_err(|error| self.root.failed("list", &error))?;
+            let is_log = |child: &Path| child.filename() == Some(spark_log::FOLDER);
+            if depth == 0 && self.patterns.is_empty() && common_prefixes.iter().any(is_log) {
+                return self.list_logged(self.log.get_or_init(|| Follower::new(self.root.clone()))).await;
+            }
             // Some tools mark a folder in a store with an empty object of its name.
             objects.retain(|object| object.location != folder);
             if depth == 0 && self.patterns.is_empty() && objects.is_empty() && common_prefixes.is_empty() {
@@ -132,10 +143,9 @@ impl Folder {
             }
             for child in common_prefixes {
                 let name = child.filename().unwrap_or_default();
-                if pattern.map_or_else(
-                    || self.enters(name, depth),
-                    |glob| Ok(!is_hidden(name) && glob.matches(name)),
-                )? {
+                if !is_hidden(name)
+                    && pattern.map_or_else(|| self.enters(name, depth), |glob| glob.matches(name))
+                {
                     folders.push((child, depth + 1));
                 }
             }
@@ -143,16 +153,21 @@ impl Folder {
         Ok(files)
     }
 
+    async fn list_logged(&self, log: &Follower) -> Result<Vec<File>> {
+        let is_wanted = |file: &spark_log::Part| {
+            self.name_filter
+                .as_ref()
+                .is_none_or(|glob| glob.matches(file.path.rsplit('/').next().unwrap_or_default()))
+        };
+        let files = log.files().await?.into_iter().filter(is_wanted);
+        Ok(files
+            .map(|spark_log::Part { path, size, modified_ms }| File { path, size, modified_ms })
+            .collect())
+    }
+
     /// `depth` is that of the folder that holds it. Within a partition folder, every folder is read.
-    fn enters(&self, name: &str, depth: usize) -> Result<bool> {
-        let root = &self.root;
-        if name == "_spark_metadata" && self.patterns.is_empty() {
-            return Err(Error::invalid(format_args!(
-                "`{root}` is the output of a Spark file sink, whose log Rillway does not read. To read all of its \
-                 files, committed or not, end the path with `/*`."
-            )));
-        }
-        Ok(!is_hidden(name) && (self.recursive || name.contains('=') || depth > self.patterns.len()))
+    fn enters(&self, name: &str, depth: usize) -> bool {
+        self.recursive || name.contains('=') || depth > self.patterns.len()
     }
 
     async fn root_as_file(&self) -> Result<Option<ObjectMeta>> {
@@ -182,11 +197,8 @@ impl Folder {
 
 /// The path from one location down to another, if it is that or within it.
 fn below(top: &Location, lower: &Location) -> Option<String> {
-    let plain = |location: &Location| {
-        location.to_string().replacen("s3a://", "s3://", 1).trim_end_matches('/').to_owned()
-    };
-    let lower = plain(lower);
-    let rest = lower.strip_prefix(&plain(top))?;
+    let lower = lower.canonical();
+    let rest = lower.strip_prefix(&top.canonical())?;
     (rest.is_empty() || rest.starts_with('/')).then(|| rest.trim_start_matches('/').to_owned())
 }
 

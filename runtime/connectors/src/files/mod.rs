@@ -9,7 +9,7 @@ mod input;
 pub mod json;
 mod listing;
 pub mod parquet;
-mod partition;
+pub mod partition;
 mod partitioned;
 mod reader;
 mod records;

@@ -22,6 +22,20 @@ pub fn parse<'a>(folders: impl Iterator<Item = &'a str>) -> Partition {
         .collect()
 }
 
+/// The name of the folder that holds the rows with this value. A null is empty.
+pub fn folder_name(column: &str, value: &str) -> String {
+    format!("{}={}", escape(column), if value.is_empty() { NULL.to_owned() } else { escape(value) })
+}
+
+fn escape(plain: &str) -> String {
+    let escaped =
+        |character: char| match character.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(character) {
+            true => format!("%{:02X}", u32::from(character)),
+            false => character.to_string(),
+        };
+    plain.chars().map(escaped).collect()
+}
+
 /// Hive writes a character that a name cannot hold as `%` and two hex digits.
 fn unescape(written: &str) -> String {
     let mut pieces = written.split('%');

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, new_n
 use arrow::compute::take;
 use arrow::datatypes::{Field, SchemaRef};
 use rillway_core::source::Chunk;
+use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result, types};
 
 use super::dataset::Dataset;
@@ -14,7 +15,6 @@ use super::partition::{Partition, same_name};
 use super::{Piece, Scanner};
 use crate::bad_input::MalformedLog;
 use crate::formats::csv::single_value;
-use crate::waiter::Waiter;
 
 /// A column comes from a file's folders if one of them has its name, and else from the file.
 pub struct PartitionedScanner {

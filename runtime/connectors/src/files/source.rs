@@ -5,23 +5,21 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use rillway_core::Result;
-use rillway_core::redact::digest;
 use rillway_core::source::{Position, ReaderContext, Source, SourceCoordinator, SourceReader};
+use rillway_core::waiter::Waiter;
 use serde_json::Value;
 
 use super::MakeFormat;
 use super::coordinator::{BATCHES, Coordinator, Pace};
 use super::dataset::Dataset;
 use super::reader::Reader;
-use crate::waiter::Waiter;
 use crate::{MOST_TASKS, SourceConfig};
 
 struct FileSource {
     dataset: Dataset,
     schema: SchemaRef,
     written_path: String,
-    /// Empty unless the path comes from a variable, whose value may change while the manifest does not.
-    path_digest: String,
+    identity: String,
     pace: Pace,
 }
 
@@ -30,12 +28,7 @@ pub fn source(config: SourceConfig, make: MakeFormat) -> Result<Arc<dyn Source>>
     Ok(Arc::new(FileSource {
         schema: dataset.checked_schema(&config)?,
         dataset,
-        path_digest: config
-            .options
-            .get("path")
-            .filter(|path| Some(*path) != config.options.as_written("path"))
-            .map(digest)
-            .unwrap_or_default(),
+        identity: config.options.identity_of_path("path"),
         written_path: config.options.as_written("path").unwrap_or_default().to_owned(),
         pace: Pace::new(&config.options)?,
     }))
@@ -48,7 +41,7 @@ impl Source for FileSource {
     }
 
     fn identity(&self) -> String {
-        self.written_path.trim_start_matches("./").trim_end_matches('/').to_owned() + &self.path_digest
+        self.identity.clone()
     }
 
     fn schema(&self) -> SchemaRef {

@@ -6,12 +6,12 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use rillway_core::table::Table;
+use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result};
 
 use super::dataset::Dataset;
 use super::{File, MakeFormat, Piece, STREAM_OPTIONS, Scanner};
 use crate::SourceConfig;
-use crate::waiter::Waiter;
 
 /// Every process of a query holds a copy.
 const MOST_TABLE_BYTES: usize = 1 << 30;

@@ -6,6 +6,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions, StructArray};
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use rillway_core::redact::redact;
 use rillway_core::source::{Chunk, ReaderContext};
+use rillway_core::waiter::Waiter;
 use rillway_core::{CHUNK_ROWS, Error, Result, types};
 use serde_json::Value;
 
@@ -16,7 +17,6 @@ use crate::SourceConfig;
 use crate::bad_input::{self, BadInput, MalformedLog, Origin};
 use crate::formats::json::{JsonDecoder, JsonOptions};
 use crate::formats::{Decoder, Mode};
-use crate::waiter::Waiter;
 
 const METADATA: &str = "_metadata";
 /// Ends a chunk of large records.

@@ -21,7 +21,7 @@ fn rows() -> RecordBatch {
 }
 
 fn context(real_time: bool) -> WriterContext {
-    WriterContext { real_time, cancel: CancellationToken::new() }
+    crate::support::writer_context(real_time, CancellationToken::new())
 }
 
 /// A batch of two chunks, then an empty one.

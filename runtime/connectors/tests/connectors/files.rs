@@ -169,7 +169,8 @@ fn what_cannot_be_read_is_named_with_its_cure() {
         ("a.json.zst", b"x", "Use gzip"),
         ("a.json.gz", &whole[..whole.len() - 9], "not a whole gzip file"),
         ("a.json", &whole, "end its name with `.gz`"),
-        ("_spark_metadata/0", b"v1", "Spark file sink"),
+        ("_spark_metadata/0", b"v2", "first line is not `v1`"),
+        ("_spark_metadata/1", b"v1", "_spark_metadata/0 is missing"),
     ] {
         let folder = tempdir().unwrap();
         put(folder.path(), name, 1, content);

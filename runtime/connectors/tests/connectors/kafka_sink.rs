@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::DataType::*;
 use base64::Engine;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-use rillway_core::sink::{SinkWriter, WriterContext};
+use rillway_core::sink::SinkWriter;
 use rillway_core::{CancellationToken, ErrorKind, types};
 use serde_json::{Value, json};
 
@@ -19,7 +19,7 @@ fn writer(
 ) -> Box<dyn SinkWriter> {
     let sink = rillway_connectors::sink(sink_config("kafka", rows.schema(), kafka.options(options))).unwrap();
     block_on(sink.check()).unwrap();
-    sink.writer(WriterContext { real_time: true, cancel }).unwrap()
+    sink.writer(crate::support::writer_context(true, cancel)).unwrap()
 }
 
 /// Writes the rows, and reads back what the brokers have once `flush` has returned.

@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -9,11 +8,13 @@ use rillway_connectors::formats::json::{JsonDecoder, JsonOptions, JsonWriter};
 use rillway_connectors::formats::{Decoder, Flaw, Mode};
 use rillway_connectors::{ConsoleStyle, SinkConfig, SourceConfig};
 use rillway_core::options::Options;
+use rillway_core::sink::WriterContext;
 use rillway_core::source::{
     Chunk, Limit, Position, Range, Read, ReaderContext, Source, SourceCoordinator, SourceReader,
 };
 use rillway_core::{CancellationToken, Result, types};
 use rillway_crds::spec::{OptionMap, OutputMode};
+use rillway_storage::location::Places;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
@@ -53,7 +54,7 @@ pub fn source_config(format: &str, schema: Option<SchemaRef>, map: Value) -> Sou
         format,
         schema,
         options: options("spec.sources[0].options", map),
-        folder: Path::new("."),
+        places: &PLACES,
         time_zone: Tz::UTC,
         real_time: false,
     }
@@ -63,10 +64,22 @@ pub fn source(format: &str, schema: Option<SchemaRef>, map: Value) -> Result<Arc
     rillway_connectors::source(source_config(format, schema, map))
 }
 
+pub fn writer_context(real_time: bool, cancel: CancellationToken) -> WriterContext {
+    WriterContext {
+        real_time,
+        memory: 1 << 20,
+        runtime: block_on(async { tokio::runtime::Handle::current() }),
+        cancel,
+    }
+}
+
+static PLACES: std::sync::LazyLock<Places> = std::sync::LazyLock::new(|| Places::in_folder("."));
+
 pub fn sink_config(format: &str, schema: SchemaRef, map: Value) -> SinkConfig<'_> {
     SinkConfig {
         name: "default",
         query_name: "test",
+        places: &PLACES,
         place: "spec.sink",
         format,
         schema,

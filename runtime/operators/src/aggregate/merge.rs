@@ -1,17 +1,18 @@
 //! The half of an aggregate that runs after the shuffle, and owns the state.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, SchemaRef};
+use rillway_core::entries::{Due, Entries, Entry};
 use rillway_core::key_group::KeyGroup;
 use rillway_core::operator::{
-    Operator, OperatorContext, OperatorFactory, Output, SavedState, StateDescriptor, Watermark,
+    Operator, OperatorContext, OperatorFactory, Output, SavedState, StateDescriptor, StateMetrics, Watermark,
 };
-use rillway_core::state::StateStore;
+use rillway_core::state::{Conversion, Spilled, StateStore, StoredValue};
 use rillway_core::{CHUNK_ROWS, Result, row};
 use rillway_crds::spec::OutputMode;
 
@@ -19,6 +20,7 @@ use super::accumulator::Accumulator;
 use super::fold::Fold;
 use crate::expression::batch_of;
 use crate::key_table::{KeyTable, Slot, SlotSet};
+use crate::state::{self, DueQueue};
 
 #[derive(Clone)]
 pub struct Aggregate {
@@ -45,60 +47,86 @@ impl OperatorFactory for Aggregate {
         Some(&self.state)
     }
 
+    fn conversion(&self, stored: &[StoredValue]) -> Option<Conversion> {
+        let stored = stored.to_vec();
+        Some(Box::new(move |entries| state::narrow_entries(&stored, 0, entries)))
+    }
+
     fn create(&self, mut context: OperatorContext) -> Result<Box<dyn Operator>> {
         let restored = context.take_state()?;
-        Ok(Box::new(Merger {
+        let mut merger = Merger {
             plan: self.clone(),
-            state_types: self.folds.iter().map(|fold| fold.state_type.clone()).collect(),
             real_time: context.real_time,
             store: restored.store,
             watermark: restored.watermark,
-            table: KeyTable::default(),
-            accumulators: self.folds.iter().map(Fold::accumulator).collect::<Result<_>>()?,
-            is_logged: Vec::new(),
-            closing: BTreeMap::new(),
-            unsent: SlotSet::default(),
-            unsaved: SlotSet::default(),
+            hot: Groups::new(self)?,
             late_keys: HashSet::new(),
-            metrics: Default::default(),
-        }))
+            metrics: StateMetrics::default(),
+        };
+        restored.entries.into_iter().try_for_each(|entries| merger.adopt(&entries))?;
+        Ok(Box::new(merger))
+    }
+}
+
+impl Aggregate {
+    pub(super) fn state_types(&self) -> Vec<DataType> {
+        self.folds.iter().map(|fold| fold.state_type.clone()).collect()
+    }
+
+    /// It is stored also where groups do not close, since an edit may make them.
+    fn due(&self, key: &[u8]) -> Due {
+        let starts_with_time = matches!(self.key_types.first(), Some(DataType::Timestamp(..)));
+        row::leading_time(key).filter(|_| starts_with_time).map_or(Due::NEVER, Due::at)
+    }
+
+    fn emit_spilled(&self, entries: &Entries, out: &mut dyn Output) -> Result<()> {
+        let mut columns = row::decode(&self.key_types, entries.iter().map(|entry| entry.key))?;
+        columns.extend(row::decode(&self.state_types(), entries.iter().map(|entry| entry.value))?);
+        out.batch(batch_of(&self.schema, columns, entries.len())?)
     }
 }
 
 struct Merger {
     plan: Aggregate,
-    state_types: Vec<DataType>,
     real_time: bool,
 
     store: Box<dyn StateStore>,
     watermark: Watermark,
-    table: KeyTable,
-    accumulators: Vec<Box<dyn Accumulator>>,
-    /// By slot: whether a changelog holds the group, so that closing it must log a delete.
-    is_logged: Vec<bool>,
-    /// The table's groups by the time at which they close.
-    closing: BTreeMap<i64, Vec<Slot>>,
-    unsent: SlotSet,
-    unsaved: SlotSet,
+    hot: Groups,
     /// Spark counts an epoch's dropped groups, not its dropped rows.
     late_keys: HashSet<Box<[u8]>>,
-    metrics: rillway_core::operator::StateMetrics,
+    metrics: StateMetrics,
+}
+
+/// The groups that are in memory.
+struct Groups {
+    table: KeyTable,
+    accumulators: Vec<Box<dyn Accumulator>>,
+    closing: DueQueue<Slot>,
+    unsent: SlotSet,
+    unsaved: SlotSet,
 }
 
 impl Operator for Merger {
     fn on_batch(&mut self, partials: RecordBatch, out: &mut dyn Output) -> Result<()> {
         let started = Instant::now();
         let partials = self.drop_late(partials)?;
-        let keys = partials.column(0).as_binary::<i32>();
-        let (slots, new_slots) = self.intern((0..partials.num_rows()).map(|row| keys.value(row)));
-        self.fetch_stored(&new_slots)?;
-        self.merge(&slots, &partials.columns()[1..])?;
-        self.unsaved.extend(&slots, self.table.slot_limit());
+        let keys: Vec<&[u8]> = partials.column(0).as_binary::<i32>().iter().flatten().collect();
+        let (slots, new) = self.intern(&keys);
+        if self.store.spilled_entries() > 0 {
+            let spilled = self.store.take(&new.iter().map(|row| keys[*row]).collect::<Vec<_>>())?;
+            self.adopt(&spilled)?;
+        }
+        self.hot.merge(&slots, &partials.columns()[1..])?;
+        self.hot.unsaved.extend(&slots, self.hot.table.slot_limit());
         if self.plan.mode == OutputMode::Update {
-            self.unsent.extend(&slots, self.table.slot_limit());
+            self.hot.unsent.extend(&slots, self.hot.table.slot_limit());
         }
         self.metrics.update_micros += started.elapsed().as_micros() as u64;
-        if self.real_time { self.emit_updates(out) } else { Ok(()) }
+        if self.real_time {
+            self.emit_updates(out)?;
+        }
+        if self.hot.memory_bytes() > self.store.room() { self.spill() } else { Ok(()) }
     }
 
     fn on_watermark(&mut self, watermark: Watermark, out: &mut dyn Output) -> Result<()> {
@@ -107,9 +135,6 @@ impl Operator for Merger {
             let started = Instant::now();
             self.watermark = watermark;
             self.close_due(out)?;
-            while self.load_stored(&row::time_prefix(watermark.micros()))? {
-                self.close_due(out)?;
-            }
             self.metrics.removal_micros += started.elapsed().as_micros() as u64;
         }
         out.watermark(watermark)
@@ -118,10 +143,17 @@ impl Operator for Merger {
     fn on_barrier(&mut self, out: &mut dyn Output) -> Result<Option<SavedState>> {
         self.emit_updates(out)?;
         if self.plan.mode == OutputMode::Complete {
-            while self.load_stored(&[])? {}
-            self.emit(&self.table.live_slots(), out)?;
+            self.emit(&self.hot.table.live_slots(), out)?;
+            self.store.visit(Spilled::All, &mut |entries| self.plan.emit_spilled(entries, out))?;
         }
-        self.save().map(Some)
+        self.log_changes()?;
+        let metrics = StateMetrics {
+            rows_total: self.hot.table.len() as u64 + self.store.spilled_entries(),
+            rows_dropped_by_watermark: std::mem::take(&mut self.late_keys).len() as u64,
+            memory_bytes: self.hot.memory_bytes() as u64,
+            ..std::mem::take(&mut self.metrics)
+        };
+        Ok(Some(SavedState { watermark: self.watermark, metrics }))
     }
 }
 
@@ -142,27 +174,86 @@ impl Merger {
         Ok(filter_record_batch(&partials, &BooleanArray::new(on_time, None))?)
     }
 
-    /// Returns each key's slot, and the slots that are new to the table.
-    fn intern<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) -> (Vec<Slot>, Vec<Slot>) {
-        let mut new_slots = Vec::new();
-        let slots = keys
-            .map(|key| {
-                let (slot, is_new) = self.table.intern(key);
-                if is_new {
-                    new_slots.push(slot);
-                }
-                slot
-            })
-            .collect();
-        for slot in new_slots.iter().filter(|_| self.plan.closes) {
-            if let Some(time) = row::leading_time(self.table.key(*slot)) {
-                self.closing.entry(time).or_default().push(*slot);
-            }
+    /// Returns each key's slot, and the places of the keys that are new to the table.
+    fn intern(&mut self, keys: &[&[u8]]) -> (Vec<Slot>, Vec<usize>) {
+        let (slots, new) = self.hot.table.intern_all(keys);
+        if self.plan.closes {
+            new.iter().for_each(|row| self.hot.closing.push(self.plan.due(keys[*row]), slots[*row]));
         }
-        let limit = self.table.slot_limit();
-        self.is_logged.resize(limit, false);
-        self.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(limit));
-        (slots, new_slots)
+        let limit = self.hot.table.slot_limit();
+        self.hot.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(limit));
+        (slots, new)
+    }
+
+    fn adopt(&mut self, entries: &Entries) -> Result<()> {
+        let (slots, _) = self.intern(&entries.iter().map(|entry| entry.key).collect::<Vec<_>>());
+        let states = row::decode(&self.plan.state_types(), entries.iter().map(|entry| entry.value))?;
+        self.hot.merge(&slots, &states)
+    }
+
+    fn close_due(&mut self, out: &mut dyn Output) -> Result<()> {
+        let (slots, emits) =
+            (self.hot.closing.take_due(self.watermark), self.plan.mode == OutputMode::Append);
+        if emits {
+            self.emit(&slots, out)?;
+        }
+        for &slot in &slots {
+            self.metrics.rows_updated += u64::from(self.hot.unsaved.remove(slot));
+            self.hot.table.remove(slot);
+        }
+        self.hot.accumulators.iter_mut().for_each(|accumulator| accumulator.reset(&slots));
+        let spilled = state::take_all_due(&mut *self.store, self.watermark, |entries| {
+            if emits { self.plan.emit_spilled(entries, out) } else { Ok(()) }
+        })?;
+        self.metrics.rows_removed += slots.len() as u64 + spilled;
+        Ok(())
+    }
+
+    fn emit_updates(&mut self, out: &mut dyn Output) -> Result<()> {
+        let slots = self.hot.unsent.drain();
+        self.emit(&slots, out)?;
+        self.store.visit(Spilled::Unsent, &mut |entries| self.plan.emit_spilled(entries, out))
+    }
+
+    fn emit(&self, slots: &[Slot], out: &mut dyn Output) -> Result<()> {
+        for slots in slots.chunks(CHUNK_ROWS) {
+            let mut columns =
+                row::decode(&self.plan.key_types, slots.iter().map(|slot| self.hot.table.key(*slot)))?;
+            columns.extend(self.hot.states(slots)?);
+            out.batch(batch_of(&self.plan.schema, columns, slots.len())?)?;
+        }
+        Ok(())
+    }
+
+    fn log_changes(&mut self) -> Result<()> {
+        let (started, slots) = (Instant::now(), self.hot.unsaved.drain());
+        self.hot.encode(&self.plan, &slots, |_, entry| self.store.put(entry))?;
+        self.metrics.rows_updated += slots.len() as u64;
+        self.metrics.commit_micros += started.elapsed().as_micros() as u64;
+        Ok(())
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let hot = std::mem::replace(&mut self.hot, Groups::new(&self.plan)?);
+        hot.encode(&self.plan, &hot.table.live_slots(), |slot, entry| {
+            if hot.unsaved.contains(slot) {
+                self.metrics.rows_updated += 1;
+                self.store.put(entry)?;
+            }
+            self.store.spill(entry, hot.unsent.contains(slot))
+        })
+    }
+}
+
+impl Groups {
+    fn new(plan: &Aggregate) -> Result<Self> {
+        Ok(Self {
+            table: KeyTable::default(),
+            accumulators: plan.folds.iter().map(Fold::accumulator).collect::<Result<_>>()?,
+            closing: DueQueue::default(),
+            unsent: SlotSet::default(),
+            unsaved: SlotSet::default(),
+        })
     }
 
     fn merge(&mut self, slots: &[Slot], states: &[ArrayRef]) -> Result<()> {
@@ -172,98 +263,32 @@ impl Merger {
             .try_for_each(|(accumulator, states)| accumulator.merge(slots, states))
     }
 
-    fn fetch_stored(&mut self, new_slots: &[Slot]) -> Result<()> {
-        if self.store.stored_entries() == 0 || new_slots.is_empty() {
-            return Ok(());
-        }
-        let keys: Vec<_> =
-            new_slots.iter().map(|slot| self.table.key(*slot)).map(|key| (KeyGroup::of(key), key)).collect();
-        let found =
-            new_slots.iter().zip(self.store.take(&keys)?).filter_map(|(slot, value)| Some((*slot, value?)));
-        let (slots, values): (Vec<Slot>, Vec<Vec<u8>>) = found.unzip();
-        self.adopt(&slots, values.iter().map(Vec::as_slice))
-    }
-
-    /// Moves a chunk of the stored groups through `prefix` into the table. Returns whether there were any.
-    fn load_stored(&mut self, prefix: &[u8]) -> Result<bool> {
-        let entries = self.store.take_through(prefix, CHUNK_ROWS)?;
-        if entries.is_empty() {
-            return Ok(false);
-        }
-        let (slots, _) = self.intern(entries.iter().map(|entry| entry.key.as_slice()));
-        self.adopt(&slots, entries.iter().map(|entry| entry.value.as_slice()))?;
-        Ok(true)
-    }
-
-    fn adopt<'a>(&mut self, slots: &[Slot], stored: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        slots.iter().for_each(|slot| self.is_logged[*slot as usize] = true);
-        self.merge(slots, &row::decode(&self.state_types, stored)?)
-    }
-
-    fn close_due(&mut self, out: &mut dyn Output) -> Result<()> {
-        let mut slots = Vec::new();
-        while let Some(due) =
-            self.closing.first_entry().filter(|first| *first.key() <= self.watermark.micros())
-        {
-            slots.append(&mut due.remove());
-        }
-        if self.plan.mode == OutputMode::Append {
-            self.emit(&slots, out)?;
-        }
-        for &slot in &slots {
-            if std::mem::take(&mut self.is_logged[slot as usize]) {
-                let key = self.table.key(slot);
-                self.store.log(KeyGroup::of(key), key, None);
-            }
-            self.metrics.rows_updated += u64::from(self.unsaved.remove(slot));
-            self.table.remove(slot);
-        }
-        self.accumulators.iter_mut().for_each(|accumulator| accumulator.reset(&slots));
-        self.metrics.rows_removed += slots.len() as u64;
-        Ok(())
-    }
-
-    fn emit_updates(&mut self, out: &mut dyn Output) -> Result<()> {
-        let slots = self.unsent.drain();
-        self.emit(&slots, out)
-    }
-
-    fn emit(&self, slots: &[Slot], out: &mut dyn Output) -> Result<()> {
-        for slots in slots.chunks(CHUNK_ROWS) {
-            let mut columns =
-                row::decode(&self.plan.key_types, slots.iter().map(|slot| self.table.key(*slot)))?;
-            columns.extend(self.states(slots)?);
-            out.batch(batch_of(&self.plan.schema, columns, slots.len())?)?;
-        }
-        Ok(())
-    }
-
     fn states(&self, slots: &[Slot]) -> Result<Vec<ArrayRef>> {
         self.accumulators.iter().map(|accumulator| accumulator.states(slots)).collect()
     }
 
-    fn save(&mut self) -> Result<SavedState> {
-        let started = Instant::now();
-        let mut slots = self.unsaved.drain();
-        self.metrics.rows_updated += slots.len() as u64;
-        if self.store.start_rewrite_if_due(self.table.len() as u64)? {
-            slots = self.table.live_slots();
-        }
+    fn encode(
+        &self,
+        plan: &Aggregate,
+        slots: &[Slot],
+        mut visit: impl FnMut(Slot, Entry) -> Result<()>,
+    ) -> Result<()> {
         for slots in slots.chunks(CHUNK_ROWS) {
             let values = row::encode_values(&self.states(slots)?, slots.len())?;
             for (row, &slot) in slots.iter().enumerate() {
                 let key = self.table.key(slot);
-                self.store.log(KeyGroup::of(key), key, Some(values.value(row)));
-                self.is_logged[slot as usize] = true;
+                visit(
+                    slot,
+                    Entry { group: KeyGroup::of(key), key, value: values.value(row), due: plan.due(key) },
+                )?;
             }
         }
-        let changelog = self.store.seal()?;
-        let mut metrics = std::mem::take(&mut self.metrics);
-        metrics.rows_total = self.table.len() as u64 + self.store.stored_entries();
-        metrics.rows_dropped_by_watermark = std::mem::take(&mut self.late_keys).len() as u64;
+        Ok(())
+    }
+
+    fn memory_bytes(&self) -> usize {
         let states: usize = self.accumulators.iter().map(|accumulator| accumulator.memory_bytes()).sum();
-        metrics.memory_bytes = (self.table.memory_bytes() + states) as u64;
-        metrics.commit_micros = started.elapsed().as_micros() as u64;
-        Ok(SavedState { changelog, watermark: self.watermark, metrics })
+        let in_sets = self.table.slot_limit() * 2 * (size_of::<Slot>() + size_of::<bool>());
+        self.table.memory_bytes() + self.closing.memory_bytes() + in_sets + states
     }
 }

@@ -12,6 +12,7 @@ mod fold;
 pub mod folds;
 mod merge;
 mod session;
+mod session_table;
 mod total;
 
 pub use combine::{Combine, partial_schema};

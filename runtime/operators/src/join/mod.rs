@@ -3,6 +3,7 @@
 mod side;
 mod stream;
 mod table;
+mod timeline;
 
 pub use stream::{JoinInput, SidePlan, StreamJoin};
 pub use table::TableJoin;

@@ -16,12 +16,12 @@ use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
 use rillway_core::operator::{
     Operator, OperatorContext, OperatorFactory, Output, SavedState, StateDescriptor, StateMetrics, Watermark,
 };
+use rillway_core::state::{Conversion, StoredValue};
 use rillway_core::{CHUNK_ROWS, Result, row, types};
 
-use super::side::{NO_TIME, RowId, Sides};
+use super::side::{self, NO_TIME, Remembered, RowId, Sides};
 use super::{JoinKind, meeting};
 use crate::expression::{Expression, batch_of, describe, evaluate, evaluate_all};
-use crate::resident;
 
 /// One side's rows, ready for the shuffle.
 #[derive(Clone)]
@@ -125,16 +125,28 @@ impl OperatorFactory for StreamJoin {
         Some(&self.state)
     }
 
+    fn conversion(&self, stored: &[StoredValue]) -> Option<Conversion> {
+        let (left, right) = stored.iter().cloned().partition(|column| column.name.starts_with("left."));
+        let (stored, lifetimes) = ([left, right], self.lifetimes());
+        Some(Box::new(move |entries| side::convert(&stored, lifetimes, entries)))
+    }
+
     fn create(&self, mut context: OperatorContext) -> Result<Box<dyn Operator>> {
         let restored = context.take_state()?;
-        let sides =
-            Sides::restore(restored.store, self.sides.each_ref().map(|side| side.lifetime.is_some()))?;
+        let mut sides = Sides::new(restored.store, self.lifetimes());
+        restored.entries.into_iter().try_for_each(|entries| sides.adopt(&entries))?;
         Ok(Box::new(Joiner {
             plan: self.clone(),
             sides,
             watermark: restored.watermark,
             metrics: StateMetrics::default(),
         }))
+    }
+}
+
+impl StreamJoin {
+    fn lifetimes(&self) -> side::Lifetimes {
+        self.sides.each_ref().map(|side| side.lifetime)
     }
 }
 
@@ -165,12 +177,15 @@ impl Operator for Joiner {
             |row: &usize| event_times.is_valid(*row) && event_times.value(*row) <= self.watermark.micros();
         let (late, on_time): (Vec<usize>, Vec<usize>) = (0..batch.num_rows()).partition(is_late);
         self.metrics.rows_dropped_by_watermark += late.len() as u64;
+        let keys = batch.column(0).as_binary::<i32>();
+        self.sides.fetch(on_time.iter().map(|row| keys.value(*row)))?;
         for side in 0..2 {
             let own = on_time.iter().filter(|row| usize::from(is_right.value(**row)) == side);
             let (hopeful, hopeless): (Vec<usize>, Vec<usize>) = own.partition(|row| may_match.value(**row));
             self.emit_unmatched(side, hopeless.iter().map(|row| rows.value(*row)), out)?;
             self.join_rows(side, &hopeful, &batch, out)?;
         }
+        self.sides.spill_if_full()?;
         self.metrics.update_micros += started.elapsed().as_micros() as u64;
         Ok(())
     }
@@ -189,11 +204,12 @@ impl Operator for Joiner {
     fn on_barrier(&mut self, out: &mut dyn Output) -> Result<Option<SavedState>> {
         // A row can be on time and yet too old to meet any that is still to come.
         self.expire(out)?;
-        let started = Instant::now();
-        self.sides.rewrite_if_due()?;
-        (self.metrics.rows_total, self.metrics.memory_bytes) =
-            (self.sides.len() as u64, self.sides.memory_bytes() as u64);
-        resident::seal(&mut *self.sides.store, self.watermark, &mut self.metrics, started)
+        let metrics = StateMetrics {
+            rows_total: self.sides.len(),
+            memory_bytes: self.sides.memory_bytes() as u64,
+            ..std::mem::take(&mut self.metrics)
+        };
+        Ok(Some(SavedState { watermark: self.watermark, metrics }))
     }
 }
 
@@ -240,9 +256,15 @@ impl Joiner {
         let (done, waiting): (Vec<usize>, Vec<usize>) =
             chosen.iter().partition(|row| is_semi_left && probe.has_matched[**row]);
         self.metrics.rows_updated += waiting.len() as u64;
-        waiting.into_iter().for_each(|row| {
-            self.sides.insert(side, keys.value(row), time_of(row), rows.value(row), probe.has_matched[row])
-        });
+        for row in waiting {
+            self.sides.insert(
+                side,
+                keys.value(row),
+                time_of(row),
+                rows.value(row),
+                probe.has_matched[row],
+            )?;
+        }
         self.emit_alone(0, done.iter().map(|row| rows.value(*row)), out)
     }
 
@@ -276,35 +298,28 @@ impl Joiner {
         for (row, id) in meets.values().set_indices().map(|pair| pairs[pair]) {
             probe.has_matched[row] = true;
             if self.plan.kind == JoinKind::LeftSemi && other == 0 {
-                released.extend(self.sides.remove(other, id).map(|(_, row)| row));
+                released.extend(self.sides.release(other, id)?);
             } else if self.plan.kind.keeps_unmatched()[other] {
-                self.sides.mark_matched(other, id);
+                self.sides.mark_matched(other, id)?;
             }
         }
         self.metrics.rows_removed += released.len() as u64;
         match self.plan.kind {
-            JoinKind::LeftSemi => self.emit_alone(0, released.iter().map(Vec::as_slice), out),
+            JoinKind::LeftSemi => self.emit_alone(0, released.iter().map(Remembered::row), out),
             _ => out.batch(filter_record_batch(&joined, &meets)?),
         }
     }
 
     fn expire(&mut self, out: &mut dyn Output) -> Result<()> {
         let started = Instant::now();
-        for side in 0..2 {
-            let Some(lifetime) = self.plan.sides[side].lifetime else { continue };
-            let limit = Watermark(self.watermark.0.saturating_sub(lifetime)).micros();
-            loop {
-                let expired: Vec<_> =
-                    std::iter::from_fn(|| self.sides.remove_oldest(side, limit)).take(CHUNK_ROWS).collect();
-                self.metrics.rows_removed += expired.len() as u64;
+        while let Some(expired) = self.sides.take_expired(self.watermark)? {
+            for (side, rows) in expired.iter().enumerate() {
+                self.metrics.rows_removed += rows.len() as u64;
                 self.emit_unmatched(
                     side,
-                    expired.iter().filter(|(has_matched, _)| !has_matched).map(|(_, row)| row.as_slice()),
+                    rows.iter().filter(|row| !row.has_matched()).map(Remembered::row),
                     out,
                 )?;
-                if expired.len() < CHUNK_ROWS {
-                    break;
-                }
             }
         }
         self.metrics.removal_micros += started.elapsed().as_micros() as u64;

@@ -8,11 +8,12 @@ use super::Analyzer;
 use super::expression::Binder;
 use super::grouping::Selection;
 use super::scope::{Relation, Scope};
-use super::subquery::{Fit, SCALAR, Subquery, columns_beyond};
+use super::subquery::{Fit, Subquery, columns_beyond};
 use crate::expr::{Column, Expr};
 use crate::functions::conditional::case;
 use crate::functions::predicate::{compare, condition, conjuncts};
 use crate::logical::{Plan, Step};
+use crate::placeholder::SCALAR;
 
 impl Analyzer {
     /// None unless the query is a plain SELECT whose WHERE reads the outer one.

@@ -9,7 +9,7 @@ use super::access::last_name;
 use super::literal;
 use super::scope::Scope;
 use super::select::parts_of;
-use super::subquery::{EXISTS, SCALAR, Subqueries};
+use super::subquery::Subqueries;
 use crate::cast::{OnError, cast};
 use crate::ddl::parse_type;
 use crate::expr::{Expr, MOST_DEPTH, too_large};
@@ -19,6 +19,7 @@ use crate::functions::numbers::{combine_bits, invert_bits};
 use crate::functions::predicate::{self, and, compare, not};
 use crate::functions::window::{SESSION, WINDOW};
 use crate::functions::{self, structs};
+use crate::placeholder::{EXISTS, SCALAR};
 use crate::syntax::{located, unsupported};
 
 /// Functions that need no parentheses, where no column has their name.

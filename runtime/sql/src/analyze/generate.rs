@@ -135,6 +135,9 @@ impl Analyzer {
             Ok(value.with_detail(index).named(aliases.get(index).unwrap_or(field.name()).as_str()))
         };
         let members = fields.iter().enumerate().map(member).collect::<Result<_>>()?;
-        Ok((input.adding(Step::Explode { array: rows.clone(), is_outer }, &element), members))
+        Ok((
+            input.adding(Step::Explode { array: rows.clone(), is_outer, is_of_sets: false }, &element),
+            members,
+        ))
     }
 }

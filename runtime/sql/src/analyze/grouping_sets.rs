@@ -98,6 +98,10 @@ impl Analyzer {
         sets: &[Set],
     ) -> Result<(Plan, Selection)> {
         let (keys, zone) = (&selection.keys, self.zone);
+        if keys.is_empty() && sets.len() == 1 && selection.values().any(Expr::has_fold) {
+            // It is a global aggregate, which has its row even with no input.
+            return Ok((input, selection));
+        }
         if keys.len() > MOST_KEYS {
             return Err(Error::invalid(format!("grouping sets take at most {MOST_KEYS} keys.")));
         }
@@ -106,7 +110,11 @@ impl Analyzer {
         let names = |set: &Set| set.iter().map(|key| &*keys[*key].definition).collect::<Vec<_>>().join(", ");
         let listed: String = sets.iter().map(|set| format!("({})", names(set))).collect();
         let number = self.new_column(format!("grouping sets {listed}"), &DataType::Int32);
-        let explode = Step::Explode { array: functions::call("array", numbers, zone)?, is_outer: false };
+        let explode = Step::Explode {
+            array: functions::call("array", numbers, zone)?,
+            is_outer: false,
+            is_of_sets: true,
+        };
 
         let mut stored = Vec::new();
         for (position, key) in keys.iter().enumerate() {
@@ -123,6 +131,7 @@ impl Analyzer {
                 _ => {
                     case(vec![(predicate::in_list(number.expr(), holders, zone)?, key.clone())], None, zone)?
                         .named(crate::state_names::name_of(key))
+                        .with_event_time(key.event_time)
                 }
             });
         }

@@ -6,10 +6,11 @@ use rillway_core::{Error, Result};
 use rillway_operators::join::JoinKind;
 
 use super::Analyzer;
-use super::subquery::{EXISTS, MEMBER, NOT_MEMBER, SCALAR, Subquery};
+use super::subquery::Subquery;
 use crate::expr::{Column, Expr};
 use crate::functions::predicate::{AND, and, is_null, not, or};
 use crate::logical::{Plan, Step};
+use crate::placeholder::{EXISTS, MEMBER, NOT_MEMBER, SCALAR, has_placeholder, is_placeholder};
 
 impl Analyzer {
     pub fn join_subqueries(&mut self, plan: &Plan) -> Result<Plan> {
@@ -17,10 +18,11 @@ impl Analyzer {
             plan.node.inputs.iter().map(|input| self.join_subqueries(input)).collect::<Result<Vec<_>>>()?;
         let mut step = plan.node.step.clone();
         if let Step::Filter(conditions) = &mut step
-            && let Some(first) =
-                conditions.iter().position(|condition| condition.find(&is_placeholder).is_some())
+            && conditions.iter().any(has_placeholder)
         {
-            inputs[0] = inputs[0].clone().filtered(conditions.drain(..first).collect());
+            // A subquery must not fail on a row that the other conditions reject.
+            let plain = conditions.extract_if(.., |condition| !has_placeholder(condition));
+            inputs[0] = inputs[0].clone().filtered(plain.collect());
         }
         for value in step.values_mut() {
             *value = self.answered(value, &mut inputs)?;
@@ -30,7 +32,7 @@ impl Analyzer {
 
     /// `value` with a column for each placeholder, which the input that has its arguments gains.
     fn answered(&mut self, value: &Expr, inputs: &mut [Plan]) -> Result<Expr> {
-        if value.find(&is_placeholder).is_none() {
+        if !has_placeholder(value) {
             return Ok(value.clone());
         }
         with_negations_lowered(value)?.rewrite(&mut |part| {
@@ -96,10 +98,6 @@ impl Analyzer {
     }
 }
 
-fn is_placeholder(value: &Expr) -> bool {
-    [EXISTS, MEMBER, NOT_MEMBER, SCALAR].iter().any(|question| value.as_call(question).is_some())
-}
-
 /// Carries each NOT down to the IN below it. Where a null leaves the answer unknown, Spark makes both false.
 fn with_negations_lowered(value: &Expr) -> Result<Expr> {
     fn negation(value: &Expr) -> Result<Expr> {
@@ -111,5 +109,18 @@ fn with_negations_lowered(value: &Expr) -> Result<Expr> {
             _ => not(with_negations_lowered(value)?),
         }
     }
+    let value = value.rewrite(&mut without_boolean_constant)?;
     value.rewrite(&mut |part| part.as_call("NOT").map(|args| negation(&args[0])).transpose())
+}
+
+/// Spark reads `x = true` as `x`, and `x = false` as `NOT x`.
+fn without_boolean_constant(part: &Expr) -> Result<Option<Expr>> {
+    let Some(sides) = part.as_call("=").filter(|_| has_placeholder(part)) else { return Ok(None) };
+    let constant = |side: usize| match sides[side].constant() {
+        Some(ScalarValue::Boolean(Some(constant))) => Some((*constant, &sides[1 - side])),
+        _ => None,
+    };
+    let Some((constant, other)) = constant(1).or_else(|| constant(0)) else { return Ok(None) };
+    let other = other.rewrite(&mut without_boolean_constant)?;
+    if constant { Ok(other) } else { not(other) }.map(Some)
 }

@@ -3,6 +3,7 @@
 //! Each is planned before its clause is bound, and a placeholder call stands for its answer. So it is grouped,
 //! sorted by and pushed down like any value, until [`lookup`](super::lookup) makes it a join where it has settled.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
@@ -15,18 +16,13 @@ use sqlparser::ast::{self, BinaryOperator, Expr as Ast, Visit, Visitor};
 use super::Analyzer;
 use super::expression::Binder;
 use super::scope::{Relation, Scope};
-use crate::expr::{Column, ColumnId, Expr};
+use crate::expr::{Column, ColumnId, ColumnIds, Expr};
 use crate::functions::predicate::{compare, conjuncts, not};
 use crate::logical::Plan;
+use crate::placeholder::{EXISTS, MEMBER, SCALAR};
 
 /// Planning one tries twice, as a query of its own and as a correlated one, so the work doubles with each level.
 const MOST_NESTING: usize = 8;
-
-// The placeholders. Their arguments are the subquery's number, its `outer` columns, and the operands of an IN.
-pub const EXISTS: &str = "EXISTS subquery";
-pub const MEMBER: &str = "IN subquery";
-pub const NOT_MEMBER: &str = "NOT IN subquery";
-pub const SCALAR: &str = "scalar subquery";
 
 #[derive(Clone)]
 pub struct Subquery {
@@ -53,6 +49,8 @@ pub struct Subqueries {
     pub planned: Vec<Subquery>,
     /// The numbers of those in the SQL in hand, by the address of their syntax.
     numbers: Vec<(*const ast::Query, usize)>,
+    /// The same by their text and the columns around them, so that one which is written twice is one value.
+    twins: HashMap<(String, ColumnIds), usize>,
     nesting: usize,
 }
 
@@ -64,6 +62,7 @@ impl Subqueries {
 
     pub fn forget_syntax(&mut self) {
         self.numbers.clear();
+        self.twins.clear();
     }
 
     fn of(&self, query: &ast::Query) -> Result<(usize, &Subquery)> {
@@ -163,6 +162,12 @@ impl Analyzer {
                 "subqueries in expressions nest at most {MOST_NESTING} deep. Move the inner ones to views."
             )));
         }
+        let around: ColumnIds = outer.entries.iter().flat_map(|entry| entry.value.columns()).collect();
+        let twin = (format!("{} {query}", self.catalog.len()), around);
+        if let Some(number) = self.subqueries.twins.get(&twin) {
+            self.subqueries.numbers.push((query, *number));
+            return Ok(());
+        }
         let (catalog, states) = (self.catalog.len(), self.states.clone());
         self.subqueries.nesting += 1;
         let subquery = self.query(query).map(Subquery::uncorrelated).or_else(|error| {
@@ -173,6 +178,9 @@ impl Analyzer {
         self.subqueries.nesting -= 1;
         let number = self.subqueries.add(subquery?);
         self.subqueries.numbers.push((query, number));
+        if !twin.1.is_empty() && !self.subqueries.planned[number].plan.is_stream {
+            self.subqueries.twins.insert(twin, number);
+        }
         Ok(())
     }
 }

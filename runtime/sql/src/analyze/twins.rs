@@ -8,12 +8,15 @@ use super::grouping::{Selection, folds_of};
 use crate::expr::Expr;
 use crate::state_names::{name_of, order_of};
 
+/// Given a twin's position among its twins, and the twin.
+type Mark<'a> = &'a dyn Fn(usize, &Expr) -> String;
+
 impl Analyzer {
     pub(super) fn with_twins_named(&self, selection: &Selection) -> Result<Selection> {
         let mut values = folds_of(selection.values());
         selection.keys.iter().for_each(|key| super::grouping::add_once(&mut values, key));
         // The most lasting difference is tried first. Position is the last resort.
-        let marks: [&dyn Fn(usize, &Expr) -> String; 3] = [
+        let marks: [Mark; 3] = [
             &|_, value| format!("from {}", self.tables_of(value)),
             &|_, value| format!("of {}", literal_types_of(value)),
             &|position, _| format!("#{position}"),

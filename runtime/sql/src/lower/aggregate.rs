@@ -53,6 +53,7 @@ impl Lowering {
                 version: 1,
                 keys: keys.iter().map(stored).collect(),
                 values: states.iter().map(stored).collect(),
+                ..StateSchema::default()
             },
             operator_name,
             follows_watermark: self.mode != OutputMode::Complete,

@@ -54,7 +54,7 @@ impl Lowering {
                 kind: kind.to_owned(),
                 version: 1,
                 keys: state_names::columns_of(&step.keys),
-                values: Vec::new(),
+                ..StateSchema::default()
             },
             operator_name: if is_within { "dedupeWithinWatermark" } else { "dedupe" },
             follows_watermark: step.kind != Deduplication::Mark,

@@ -245,13 +245,14 @@ fn describe_state(
     expiry: &Expiry,
     kept: &[Vec<Column>; 2],
 ) -> StateDescriptor {
+    const SIDES: [&str; 2] = ["left", "right"];
     let of_sides = |sides: [Vec<StateColumn>; 2]| {
         let prefixed = |(side, columns): (&'static str, Vec<StateColumn>)| {
             columns
                 .into_iter()
                 .map(move |column| StateColumn { name: format!("{side}.{}", column.name), ..column })
         };
-        ["left", "right"].into_iter().zip(sides).flat_map(prefixed).collect()
+        SIDES.into_iter().zip(sides).flat_map(prefixed).collect()
     };
     let keys = [0, 1].map(|side| {
         columns_of(terms.keys[side].iter().chain(expiry.times.as_ref().map(|times| &times[side])))
@@ -265,6 +266,9 @@ fn describe_state(
             version: 1,
             keys: of_sides(keys),
             values: of_sides(kept.each_ref().map(|kept| stored_columns(kept))),
+            lifetimes: (SIDES.into_iter().zip(expiry.lifetimes))
+                .filter_map(|(side, lifetime)| Some((side.to_owned(), lifetime?)))
+                .collect(),
         },
         operator_name: "symmetricHashJoin",
         follows_watermark: expiry.lifetimes.iter().any(Option::is_some),

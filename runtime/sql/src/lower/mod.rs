@@ -143,7 +143,7 @@ impl Lowering {
                 }
                 Ok(Stream { ends, columns })
             }
-            Step::Explode { array, is_outer } => {
+            Step::Explode { array, is_outer, .. } => {
                 let stream = self.lower(&inputs[0], &with_columns_of([array], needed.clone()))?;
                 let keep = positions(&stream.columns, needed);
                 let columns = [pick(&stream.columns, &keep), added_column(plan)].concat();

@@ -42,6 +42,7 @@ impl Dialect for Spark {
         supports_order_by_all,
         supports_select_item_multi_column_alias,
         supports_select_wildcard_except,
+        supports_values_as_table_factor,
         supports_window_function_null_treatment_arg,
     );
 

@@ -6,8 +6,9 @@ mod tokens;
 
 use rillway_core::{Error, Result};
 use sqlparser::ast;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Span, Token};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use dialect::Spark;
 
@@ -36,12 +37,31 @@ fn parse<T>(sql: &str, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>)
     if tokens.len() > MOST_TOKENS {
         return Err(too_long());
     }
+    if nesting_of(&tokens) > MOST_NESTING {
+        return Err(refusal(ParserError::RecursionLimitExceeded));
+    }
+    // The parser takes up to three levels for one of the text's.
     let mut parser =
-        Parser::new(&Spark).with_recursion_limit(MOST_NESTING).with_tokens_with_locations(tokens);
+        Parser::new(&Spark).with_recursion_limit(3 * MOST_NESTING + 10).with_tokens_with_locations(tokens);
     let tree = read(&mut parser).map_err(refusal)?;
     while parser.consume_token(&Token::SemiColon) {}
     parser.expect_token(&Token::EOF).map_err(refusal)?;
     Ok(tree)
+}
+
+/// Of brackets and CASE. The parser's own count would often show as a syntax error, since it tries alternatives.
+fn nesting_of(tokens: &[TokenWithSpan]) -> usize {
+    let (mut depth, mut deepest, mut is_member) = (0usize, 0, false);
+    for TokenWithSpan { token, .. } in tokens {
+        match (token, tokens::keyword_of(token)) {
+            (Token::Word(_), _) if is_member => {}
+            (Token::LParen | Token::LBracket, _) | (_, Keyword::CASE) => depth += 1,
+            (Token::RParen | Token::RBracket, _) | (_, Keyword::END) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        (deepest, is_member) = (deepest.max(depth), *token == Token::Period);
+    }
+    deepest
 }
 
 fn refusal(error: ParserError) -> Error {

@@ -65,6 +65,26 @@ fn a_failure_under_many_conditions_is_not_tried_again_at_each() {
 }
 
 #[test]
+fn nesting_is_limited_where_the_manual_says() {
+    let nested =
+        |open: &str, close: &str, depth| format!("SELECT {}1{}", open.repeat(depth), close.repeat(depth));
+    for (open, close) in [("(", ")"), ("* FROM (SELECT ", ")"), ("CASE WHEN true THEN ", " END")] {
+        run(&nested(open, close, 200)).unwrap();
+        assert!(run(&nested(open, close, 201)).unwrap_err().to_string().contains("200 deep"), "{open}");
+    }
+}
+
+#[test]
+fn an_inline_table_needs_no_brackets_and_an_empty_grouping_set_has_its_row() {
+    let first = |sql: &str| run(sql).unwrap().column(0).as_primitive::<Int64Type>().value(0);
+    assert_eq!(
+        first("SELECT sum(a) FROM VALUES (1, 'a'), (2, 'b') AS t(a, b) JOIN VALUES (2), (3) u(a) USING (a)"),
+        2
+    );
+    assert_eq!(first("SELECT count(*) FROM VALUES (1) t(a) WHERE a > 1 GROUP BY GROUPING SETS (())"), 0);
+}
+
+#[test]
 fn long_chains_are_refused() {
     for link in ["::int", " div 1", " + 1"] {
         assert!(failure(&format!("1{}", link.repeat(20_000))).contains("deep"), "{link}");

@@ -2,10 +2,12 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use object_store::{ObjectStore, ObjectStoreExt};
-use rillway_core::ErrorKind;
-use rillway_storage::checkpoint::{Checkpoint, Owner};
+use rillway_core::{ErrorKind, Result};
+use rillway_storage::checkpoint::Checkpoint;
 use rillway_storage::location::Location;
+use rillway_storage::log::Log;
 use rillway_storage::record::{Commit, Record};
+use rillway_storage::runs::Owner;
 
 use crate::faulty_store::{Fault, FaultyStore};
 
@@ -21,17 +23,28 @@ fn owner(name: &str, uid: &str, generation: i64) -> Owner {
 }
 
 fn driver_for(store: &Arc<FaultyStore>, owner: Owner) -> Checkpoint {
-    Checkpoint::new(Location::new(store.clone(), "q".into(), "memory://q"), owner)
+    Checkpoint::new(Location::new(store.clone(), "q".into(), "memory://q"), owner, None)
 }
 
 fn driver(store: &Arc<FaultyStore>) -> Checkpoint {
     driver_for(store, owner("totals", "a", 2))
 }
 
-async fn running(store: &Arc<FaultyStore>) -> Checkpoint {
-    let mut driver = driver(store);
-    driver.begin_run().await.unwrap();
-    driver
+struct Running {
+    checkpoint: Checkpoint,
+    log: Log,
+}
+
+impl Running {
+    async fn append(&mut self, record: &Record) -> Result<()> {
+        self.log.append(record).await?;
+        self.log.fence.check().await
+    }
+}
+
+async fn running(store: &Arc<FaultyStore>) -> Running {
+    let mut checkpoint = driver(store);
+    Running { log: checkpoint.begin_run().await.unwrap().log, checkpoint }
 }
 
 fn record(batch_id: u64) -> Record {
@@ -41,15 +54,14 @@ fn record(batch_id: u64) -> Record {
 #[tokio::test]
 async fn a_later_run_finds_the_last_record_and_the_same_query_id() {
     let store = Arc::default();
-    let mut first = driver(&store);
-    let started = first.begin_run().await.unwrap();
-    assert_eq!((started.run, started.head), (1, None));
+    let mut started = driver(&store).begin_run().await.unwrap();
+    assert_eq!((started.log.run(), started.head.clone()), (1, None));
     for batch_id in 0..12 {
-        first.append(&record(batch_id)).await.unwrap();
+        started.log.append(&record(batch_id)).await.unwrap();
     }
     store.delete(&FIRST_RECORD.into()).await.unwrap();
     let resumed = driver(&store).begin_run().await.unwrap();
-    assert_eq!((resumed.run, resumed.head, resumed.query_id), (2, Some(record(11)), started.query_id));
+    assert_eq!((resumed.log.run(), resumed.head, resumed.query_id), (2, Some(record(11)), started.query_id));
 }
 
 #[tokio::test]
@@ -57,8 +69,8 @@ async fn a_doubtful_reply_is_settled_by_reading_back() {
     for fault in [Fault::RequestLost, Fault::ReplyLost, Fault::SentTwice] {
         let store: Arc<FaultyStore> = Arc::default();
         ["metadata", "runs", "log"].into_iter().for_each(|part| store.arm(part, fault));
-        let mut driver = driver(&store);
-        assert_eq!(driver.begin_run().await.unwrap().run, 1, "{fault:?}");
+        let mut driver = running(&store).await;
+        assert_eq!(driver.log.run(), 1, "{fault:?}");
         driver.append(&record(0)).await.unwrap();
         assert_eq!(store.list(None).try_collect::<Vec<_>>().await.unwrap().len(), 3, "{fault:?}");
     }
@@ -68,7 +80,7 @@ async fn a_doubtful_reply_is_settled_by_reading_back() {
 async fn a_store_that_ignores_the_condition_is_refused() {
     let store: Arc<FaultyStore> = Arc::default();
     (0..2).for_each(|_| store.arm("metadata", Fault::ConditionIgnored));
-    let error = driver(&store).begin_run().await.unwrap_err();
+    let error = driver(&store).begin_run().await.err().unwrap();
     assert!(
         error.kind() == ErrorKind::InvalidQuery && error.to_string().contains("If-None-Match"),
         "{error}"
@@ -78,11 +90,11 @@ async fn a_store_that_ignores_the_condition_is_refused() {
 #[tokio::test]
 async fn inspecting_writes_nothing_and_fences_nobody() {
     let store = Arc::default();
-    assert_eq!(driver(&store).inspect().await.unwrap(), None);
+    assert_eq!(driver(&store).inspect().await.unwrap().head, None);
     assert!(store.list(None).try_collect::<Vec<_>>().await.unwrap().is_empty());
     let mut old = running(&store).await;
     old.append(&record(0)).await.unwrap();
-    assert_eq!(driver(&store).inspect().await.unwrap(), Some(record(0)));
+    assert_eq!(driver(&store).inspect().await.unwrap().head, Some(record(0)));
     old.append(&record(1)).await.unwrap();
 }
 
@@ -94,7 +106,7 @@ async fn a_replaced_driver_can_neither_commit_over_the_new_one_nor_come_back() {
     new.append(&record(0)).await.unwrap();
     // The same content is still another writer's.
     assert_eq!(old.append(&record(0)).await.unwrap_err().kind(), ErrorKind::Interrupted);
-    assert_eq!(old.begin_run().await.unwrap_err().kind(), ErrorKind::Fenced);
+    assert_eq!(old.checkpoint.begin_run().await.err().unwrap().kind(), ErrorKind::Fenced);
     new.append(&record(1)).await.unwrap();
 }
 
@@ -105,8 +117,8 @@ async fn a_replaced_driver_that_fills_a_slot_learns_it_and_the_new_one_goes_on_f
     let mut new = running(&store).await;
     assert_eq!(old.append(&record(5)).await.unwrap_err().kind(), ErrorKind::Fenced);
     assert_eq!(new.append(&record(0)).await.unwrap_err().kind(), ErrorKind::Interrupted);
-    let recovered = new.begin_run().await.unwrap();
-    assert_eq!((recovered.run, recovered.head), (3, Some(record(5))));
+    let recovered = new.checkpoint.begin_run().await.unwrap();
+    assert_eq!((recovered.log.run(), recovered.head), (3, Some(record(5))));
 }
 
 #[tokio::test]
@@ -119,7 +131,7 @@ async fn another_name_or_an_older_generation_is_refused() {
         (elsewhere, "belongs to"),
         (owner("totals", "a", 1), "generation 2"),
     ] {
-        let error = driver_for(&store, owner).begin_run().await.unwrap_err();
+        let error = driver_for(&store, owner).begin_run().await.err().unwrap();
         assert!(error.kind() == ErrorKind::InvalidQuery && error.to_string().contains(cause), "{error}");
     }
 }
@@ -156,7 +168,7 @@ async fn lost_metadata_is_not_made_anew() {
     let store = Arc::default();
     running(&store).await.append(&record(0)).await.unwrap();
     store.delete(&"q/metadata".into()).await.unwrap();
-    assert_eq!(driver(&store).begin_run().await.unwrap_err().kind(), ErrorKind::DamagedCheckpoint);
+    assert_eq!(driver(&store).begin_run().await.err().unwrap().kind(), ErrorKind::DamagedCheckpoint);
 }
 
 #[tokio::test]
@@ -178,5 +190,21 @@ async fn a_local_run_does_not_open_the_checkpoint_to_another_namespace() {
     running(&store).await;
     driver_for(&store, Owner { name: "totals".to_owned(), ..Owner::default() }).begin_run().await.unwrap();
     let elsewhere = Owner { namespace: Some("other".to_owned()), ..owner("totals", "b", 1) };
-    assert_eq!(driver_for(&store, elsewhere).begin_run().await.unwrap_err().kind(), ErrorKind::InvalidQuery);
+    assert_eq!(
+        driver_for(&store, elsewhere).begin_run().await.err().unwrap().kind(),
+        ErrorKind::InvalidQuery
+    );
+}
+
+#[tokio::test]
+async fn a_restore_opens_the_checkpoint_to_another_name_only_until_it_is_applied() {
+    let store: Arc<FaultyStore> = Arc::default();
+    let mut old = running(&store).await;
+    let renamed = || {
+        let location = Location::new(store.clone(), "q".into(), "memory://q");
+        Checkpoint::new(location, owner("sums", "b", 1), Some("move".to_owned()))
+    };
+    renamed().inspect().await.unwrap();
+    old.append(&Record { restores: vec!["move".to_owned()], ..record(0) }).await.unwrap();
+    assert!(renamed().inspect().await.unwrap_err().to_string().contains("belongs to"));
 }

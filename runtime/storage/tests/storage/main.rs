@@ -3,4 +3,6 @@
 mod changelog;
 mod checkpoint;
 mod faulty_store;
-mod task_store;
+mod retention;
+mod state;
+mod support;

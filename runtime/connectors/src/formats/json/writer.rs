@@ -29,11 +29,15 @@ impl<'a> JsonWriter<'a> {
 
     /// Appends one row as an object, leaving out its nulls.
     pub fn write_row(&self, row: usize, out: &mut String) {
-        JsonStyle::default().write_object(self.fields, &self.columns, row, out);
+        self.write_row_as(&JsonStyle::default(), row, out);
+    }
+
+    pub fn write_row_as(&self, style: &JsonStyle, row: usize, out: &mut String) {
+        style.write_object(self.fields, &self.columns, row, out);
     }
 }
 
-/// What the options of `to_json` change.
+/// What the options of `to_json` and of the file sink change.
 #[derive(Default)]
 pub struct JsonStyle {
     pub zone: Option<Tz>,

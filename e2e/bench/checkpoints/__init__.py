@@ -1,0 +1,1 @@
+"""What checkpoints cost on a store that is slow to answer."""

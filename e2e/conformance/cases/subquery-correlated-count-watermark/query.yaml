@@ -1,0 +1,31 @@
+apiVersion: rillway.dev/v1alpha1
+kind: StreamingQuery
+metadata:
+  name: subquery-correlated-count-watermark
+spec:
+  checkpoint:
+    location: checkpoint
+  shufflePartitions: 2
+  sink:
+    format: console
+    outputMode: append
+  sources:
+  - format: json
+    name: ev
+    options:
+      maxFilesPerTrigger: 1
+      path: input/ev
+    schema: id INT,k STRING,n INT,ts TIMESTAMP,tags ARRAY<STRING>
+    watermark:
+      column: ts
+      delay: 10 seconds
+  sql: SELECT window.end,count(*) c FROM ev WHERE (SELECT count(*) FROM dim WHERE
+    dim.k=ev.k)>0 GROUP BY window(ts,'10 seconds')
+  tables:
+  - format: csv
+    name: dim
+    options:
+      path: input/dim
+    schema: k STRING,name STRING,n BIGINT
+  trigger:
+    availableNow: {}

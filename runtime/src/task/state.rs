@@ -1,0 +1,38 @@
+//! Restores one operator's state for one task.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rillway_core::operator::{OperatorFactory, RestoredState, StateDescriptor};
+use rillway_core::{Error, Result};
+use rillway_storage::journal::Journal;
+use rillway_storage::task_store::TaskStore;
+
+use super::TaskContext;
+use crate::conversion::conversion;
+
+/// The task's end of a state: the operator logs to it through its store, and the task seals it at barriers.
+pub struct Logbook {
+    pub id: String,
+    pub journal: Rc<RefCell<Journal>>,
+}
+
+pub fn restore(
+    context: &TaskContext,
+    factory: &dyn OperatorFactory,
+    StateDescriptor { id, schema, .. }: &StateDescriptor,
+) -> Result<(RestoredState, Logbook)> {
+    let undeployed = || Error::internal(format!("the state `{id}` was not deployed as it was planned"));
+    let record = context.deployment.state.get(id).ok_or_else(undeployed)?;
+    let conversion =
+        (record.schema != *schema).then(|| conversion(factory, &record.schema).ok_or_else(undeployed));
+    let (groups, budget) = (context.key_groups(), &context.budget);
+    let journal = Journal::new(context.deployment.run, groups, budget.slice(), context.uploader.clone());
+    let journal = Rc::new(RefCell::new(journal));
+    let mut store = TaskStore::new(journal.clone(), budget.clone());
+    let location = context.query.require_checkpoint()?.patient();
+    let entries =
+        store.restore(&location, &record.contents.of(groups), conversion.transpose()?, &context.waiter)?;
+    let restored = RestoredState { store: Box::new(store), entries, watermark: record.watermark };
+    Ok((restored, Logbook { id: id.clone(), journal }))
+}
