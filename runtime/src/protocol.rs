@@ -52,6 +52,8 @@ pub struct Deployment {
     /// By worker: its Flight server.
     pub addresses: Vec<String>,
     pub first_batch_id: u64,
+    /// The first batch whose plan is not durable yet.
+    pub first_unplanned: u64,
     pub state: BTreeMap<String, StateRecord>,
 }
 
@@ -81,7 +83,10 @@ pub enum Order {
     /// Stays at the present position for the rest of the run.
     StopReading,
     Barrier(Barrier),
-    /// For a worker, and not for its tasks.
+    /// This and the next are for a worker, and not for its tasks. The plans of all batches before this one are durable.
+    Recorded {
+        next_batch_id: u64,
+    },
     Snapshot(SnapshotOrder),
 }
 

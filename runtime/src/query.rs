@@ -120,6 +120,13 @@ impl Query {
         &self.definition.manifest.spec
     }
 
+    /// Whether a batch starts while its plan is being recorded. Its rows then wait for that at the sinks.
+    pub fn runs_ahead_of_plans(&self) -> bool {
+        self.checkpointing.async_state
+            && self.checkpointing.async_progress.is_none()
+            && !self.trigger.is_real_time()
+    }
+
     /// Of a process that runs tasks, in bytes.
     pub fn memory_limit(&self) -> Option<u64> {
         self.spec().executor_resources().and_then(|resources| resources.memory_limit())

@@ -13,7 +13,7 @@ use rillway_sql::dataflow::{Action, Stage};
 use rillway_storage::budget::Budget;
 use rillway_storage::snapshot::Snapshot;
 use rillway_storage::upload::Uploader;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tonic::Streaming;
 
 use crate::net::Token;
@@ -45,6 +45,7 @@ pub struct Worker {
     /// Closes when the last task has ended.
     living: Option<mpsc::Receiver<Infallible>>,
     snapshots: Snapshots,
+    recorded: watch::Sender<u64>,
 }
 
 /// Makes the snapshots that the driver orders, one at a time, so that they take little from the tasks.
@@ -109,6 +110,11 @@ impl Host {
                 reporter: reporter.clone(),
                 turn: Arc::new(Semaphore::new(1)),
             },
+            recorded: watch::Sender::new(if query.runs_ahead_of_plans() {
+                deployment.first_unplanned
+            } else {
+                u64::MAX
+            }),
             host: self.clone(),
             run: deployment.run,
             orders: Vec::new(),
@@ -134,6 +140,7 @@ impl Host {
                     tables: tables.clone(),
                     vigil: vigil.clone(),
                     reporter: reporter.clone(),
+                    recorded: started.recorded.subscribe(),
                     budget: budget.clone(),
                     uploader: uploader.clone(),
                     waiter: waiter.clone(),
@@ -174,6 +181,7 @@ impl Worker {
                 tokio::spawn(self.cancel.clone().run_until_cancelled_owned(making));
             }
             Order::Snapshot(_) => {}
+            Order::Recorded { next_batch_id } => drop(self.recorded.send_replace(*next_batch_id)),
             _ => self.orders.iter().for_each(|task| drop(task.send(order.clone()))),
         }
     }

@@ -56,6 +56,7 @@ pub struct Entries {
     spans: Vec<Span>,
 }
 
+#[derive(Clone, Copy)]
 struct Span {
     start: usize,
     key_length: u32,
@@ -85,8 +86,17 @@ impl Entries {
         self.spans.iter().map(|span| span.of(&self.bytes))
     }
 
+    pub fn last(&self) -> Option<Entry<'_>> {
+        self.spans.last().map(|span| span.of(&self.bytes))
+    }
+
     pub fn len(&self) -> usize {
         self.spans.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.spans.clear();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -105,13 +115,26 @@ impl Entries {
     /// By key group, and then by key.
     pub fn sort(&mut self) {
         let key = |span: &Span| span.of(&self.bytes).key;
-        self.spans.sort_unstable_by(|a, b| a.group.cmp(&b.group).then_with(|| key(a).cmp(key(b))));
+        self.spans.sort_unstable_by_key(|span| span.group);
+        let mut ranked: Vec<(u128, Span)> = Vec::new();
+        for spans in self.spans.chunk_by_mut(|a, b| a.group == b.group) {
+            ranked.extend(spans.iter().map(|span| (first_bytes(key(span)), *span)));
+            ranked.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| key(&a.1).cmp(key(&b.1))));
+            spans.iter_mut().zip(ranked.drain(..)).for_each(|(span, (_, sorted))| *span = sorted);
+        }
     }
 
     /// By due time, and otherwise in the order that they have.
     pub fn sort_by_due(&mut self) {
         self.spans.sort_by_key(|span| span.due);
     }
+}
+
+/// They decide most comparisons, with no visit to the keys.
+fn first_bytes(key: &[u8]) -> u128 {
+    let mut bytes = [0; 16];
+    bytes.iter_mut().zip(key).for_each(|(byte, own)| *byte = *own);
+    u128::from_be_bytes(bytes)
 }
 
 impl<'a> FromIterator<Entry<'a>> for Entries {

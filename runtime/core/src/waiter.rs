@@ -43,3 +43,8 @@ impl Waiter {
         tokio::task::spawn_blocking(move || work(waiter)).await.map_err(Error::internal)?
     }
 }
+
+/// The outcome of work that [`Waiter::spawn`] started.
+pub async fn joined<T>(work: JoinHandle<Option<Result<T>>>) -> Result<T> {
+    work.await.map_err(Error::internal)?.ok_or_else(Error::cancelled)?
+}

@@ -123,7 +123,7 @@ impl Book {
 
     pub fn take_snapshot(&mut self, shard: usize, files: Vec<StateFile>) {
         let shard = &mut self.shards[shard];
-        let Some(Snapshot { groups, stretch, is_whole }) = shard.in_hand.take() else { return };
+        let Some(Snapshot { groups, stretch, is_whole, .. }) = shard.in_hand.take() else { return };
         if is_whole {
             shard.settled = files.iter().map(|file| file.changes).sum();
         }

@@ -1,6 +1,6 @@
 //! The `processingTime`, `availableNow` and `once` triggers: plan a batch, record the plan, run it, commit it.
 //!
-//! With `asyncState` nothing waits for the commit. With `asyncProgress` plans are not recorded either, and all batches
+//! With `asyncState` nothing waits for the commit, and only sinks wait for the plan. With `asyncProgress` plans are not recorded either, and all batches
 //! of an interval share one commit.
 
 use std::collections::BTreeMap;

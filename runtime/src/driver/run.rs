@@ -55,7 +55,8 @@ pub struct Run<'a> {
 /// What has been asked of the committer and the workers, and is not yet done.
 #[derive(Default)]
 struct Awaited {
-    plan: bool,
+    /// Its batch's id.
+    plan: Option<u64>,
     cuts: usize,
     snapshots: usize,
     finish: bool,
@@ -90,6 +91,7 @@ impl<'a> Run<'a> {
             placement,
             addresses: cluster.addresses(),
             first_batch_id: record.next_batch_id,
+            first_unplanned: record.next_batch_id + record.planned.len() as u64,
             state: record.state,
         };
         cluster.deploy(query, deployment).await?;
@@ -193,12 +195,12 @@ impl<'a> Run<'a> {
         self.monitor.batch_ended(event, summary)
     }
 
-    /// Returns when this plan, or else the last that was asked for, is durable.
+    /// Returns when the batch of this plan, or else of the last that was asked for, may start.
     pub async fn record_plan(&mut self, plan: Option<PlannedBatch>) -> Result<()> {
         if plan.is_some() {
             self.request(false, plan);
         }
-        self.wait_until(|run| !run.awaited.plan).await
+        self.wait_until(|run| run.awaited.plan.is_none() || run.query.runs_ahead_of_plans()).await
     }
 
     /// Waits for the commits in flight. A query that completes waits for its snapshots too, since its next run may
@@ -241,7 +243,7 @@ impl<'a> Run<'a> {
 
     fn request(&mut self, cuts: bool, plan: Option<PlannedBatch>) {
         self.awaited.cuts += usize::from(cuts);
-        self.awaited.plan |= plan.is_some();
+        self.awaited.plan = plan.as_ref().map(|plan| plan.batch_id).or(self.awaited.plan);
         self.committer
             .send(Request::Write { cut: cuts.then(|| Box::new(self.ledger.record().clone())), plan });
     }
@@ -270,7 +272,12 @@ impl<'a> Run<'a> {
 
     fn hear_committer(&mut self, event: Event) {
         match event {
-            Event::Planned => self.awaited.plan = false,
+            Event::Planned => {
+                if let Some(batch_id) = self.awaited.plan.take().filter(|_| self.query.runs_ahead_of_plans())
+                {
+                    self.cluster.order(Order::Recorded { next_batch_id: batch_id + 1 });
+                }
+            }
             Event::Committed { cuts, commit, took, snapshots } => {
                 (self.awaited.cuts, self.awaited.last_commit_took) = (self.awaited.cuts - cuts, took);
                 self.chosen_snapshots.extend(snapshots);

@@ -1,7 +1,5 @@
 //! A stage's steps, made live for one task. Each calls those that follow it.
 
-use std::sync::Arc;
-
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use rillway_connectors::formats::json::JsonWriter;
@@ -13,8 +11,9 @@ use rillway_sql::dataflow::Action;
 use rillway_storage::journal::Sealed;
 use serde_json::Value;
 
+use super::TaskContext;
+use super::gate::Gate;
 use super::state::{self, Logbook};
-use super::{TaskContext, Vigil};
 use crate::protocol::{Barrier, ClockReading, EpochReport, Holder, SaveReport, StateReport};
 use crate::shuffle::Outbox;
 
@@ -32,7 +31,7 @@ enum Step {
     Operator { operator: Box<dyn Operator>, logbook: Option<Logbook> },
     Clock { index: usize, column: usize, clock: EventClock },
     Shuffle(Outbox),
-    Sink { index: usize, name: String, writer: Box<dyn SinkWriter>, rows: u64, vigil: Arc<Vigil> },
+    Sink { index: usize, name: String, writer: Box<dyn SinkWriter>, rows: u64, gate: Gate },
     Observe { index: usize, zone: Tz, metrics: Value },
 }
 
@@ -162,7 +161,7 @@ impl Step {
                     name: sink.name.clone(),
                     writer,
                     rows: 0,
-                    vigil: context.vigil.clone(),
+                    gate: Gate::of(context),
                 }
             }
             Action::Observe(index) => {
@@ -235,8 +234,8 @@ impl Rest<'_> {
                 }
                 Step::Shuffle(_) => {}
                 Step::Observe { index, metrics, .. } => report.observed.push((*index, metrics.take())),
-                Step::Sink { index, writer, rows, vigil, .. } => {
-                    vigil.check()?;
+                Step::Sink { index, writer, rows, gate, .. } => {
+                    gate.pass(rest.batch_id)?;
                     writer.flush(rest.batch_id)?;
                     report.outputs.push((*index, std::mem::take(rows)));
                 }
@@ -278,8 +277,8 @@ impl Output for Rest<'_> {
             }
             Step::Shuffle(outbox) => outbox.batch(batch.clone()),
             Step::Observe { zone, metrics, .. } => as_metrics(&batch, *zone).map(|row| *metrics = row),
-            Step::Sink { writer, rows, vigil, .. } => {
-                vigil.check()?;
+            Step::Sink { writer, rows, gate, .. } => {
+                gate.pass(rest.batch_id)?;
                 *rows += batch.num_rows() as u64;
                 writer.write(rest.batch_id, &batch)
             }

@@ -1,6 +1,7 @@
 //! A task: one thread that takes its stage's input and pushes it through a fused chain of steps.
 
 mod chain;
+mod gate;
 mod source;
 mod state;
 mod vigil;
@@ -36,6 +37,8 @@ pub struct TaskContext {
     pub tables: Tables,
     pub vigil: Arc<Vigil>,
     pub reporter: Reporter,
+    /// The first batch whose plan is not durable yet.
+    pub recorded: tokio::sync::watch::Receiver<u64>,
     pub budget: Budget,
     pub uploader: Uploader,
     pub waiter: Waiter,

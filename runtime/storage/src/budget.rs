@@ -1,4 +1,4 @@
-//! How one process's memory is shared out. About a third is left for rows on their way.
+//! How one process's memory is shared out. Nearly half is left for rows on their way.
 
 use std::sync::{Arc, OnceLock};
 
@@ -32,7 +32,7 @@ impl Budget {
 
     /// For one operator's hot table. Half as much again may be on its way to disk.
     pub fn room(&self) -> usize {
-        self.limit / 4 / self.stores
+        self.limit / 5 / self.stores
     }
 
     /// For all changelogs that are being uploaded.
@@ -50,18 +50,22 @@ impl Budget {
         (self.room() / 8).clamp(LEAST_FILE_BYTES, MOST_FILE_BYTES)
     }
 
-    /// For the files that one restore or snapshot is reading.
-    pub fn downloads(&self) -> usize {
-        self.room() / 2
-    }
-
     /// All of the process's databases share these, and their write buffers count against the cache.
     pub(crate) fn for_disks(&self) -> &(Cache, WriteBufferManager) {
         self.for_disks.get_or_init(|| {
-            let bytes = (self.limit / 8).max(8 << 20);
+            let bytes = (self.limit / 10).max(8 << 20);
             let cache = Cache::new_lru_cache(bytes);
             (cache.clone(), WriteBufferManager::new_write_buffer_manager_with_cache(bytes / 4, false, cache))
         })
+    }
+}
+
+/// The allocator keeps what a spilled table has freed, and the process would then outgrow its limit.
+pub(crate) fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 

@@ -77,6 +77,13 @@ impl ChangelogWriter {
         self.due = self.due.max(due);
     }
 
+    /// Adds about so many changes as they are encoded, of which none is due after `due`.
+    pub fn extend(&mut self, group: KeyGroup, encoded: &[u8], changes: u64, due: Due) {
+        self.sections[usize::from(group.0 - self.groups.start)].extend_from_slice(encoded);
+        (self.bytes, self.changes, self.due) =
+            (self.bytes + encoded.len(), self.changes + changes, self.due.max(due));
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -165,7 +165,9 @@ fn options(budget: &Budget) -> Options {
     let mut options = Options::default();
     options.create_if_missing(true);
     options.create_missing_column_families(true);
-    options.set_compression_type(DBCompressionType::Lz4);
+    // Compression would take a fifth of the time of a restore, to save only scratch space.
+    options.set_compression_type(DBCompressionType::None);
+    options.set_compaction_readahead_size(256 << 10);
     options.set_write_buffer_size(16 << 20);
     options.set_write_buffer_manager(write_buffers);
     options.set_max_open_files(256);

@@ -1,6 +1,7 @@
 //! One task's changes to one state, on their way to the checkpoint in slices of bounded size.
 
 use rillway_core::Result;
+use rillway_core::entries::Due;
 use rillway_core::key_group::{KeyGroup, KeyGroups};
 use rillway_core::operator::Watermark;
 
@@ -35,13 +36,23 @@ impl Journal {
     #[inline]
     pub fn push(&mut self, group: KeyGroup, change: Logged) -> Result<()> {
         self.writer.push(group, change);
-        if self.writer.bytes() >= self.slice_bytes { self.cut() } else { Ok(()) }
+        self.cut_if_full()
+    }
+
+    pub(crate) fn extend(&mut self, group: KeyGroup, encoded: &[u8], changes: u64, due: Due) -> Result<()> {
+        self.writer.extend(group, encoded, changes, due);
+        self.cut_if_full()
     }
 
     /// All changes since the last time.
     pub fn seal(&mut self) -> Result<Sealed> {
         self.cut()?;
         Ok(std::mem::take(&mut self.started))
+    }
+
+    #[inline]
+    fn cut_if_full(&mut self) -> Result<()> {
+        if self.writer.bytes() >= self.slice_bytes { self.cut() } else { Ok(()) }
     }
 
     fn cut(&mut self) -> Result<()> {

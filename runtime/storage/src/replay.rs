@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use rillway_core::key_group::KeyGroup;
-use rillway_core::waiter::Waiter;
+use rillway_core::waiter::{Waiter, joined};
 use rillway_core::{Error, Result};
 
 use crate::changelog::{self, Logged, MOST_HEADER_BYTES, Section};
@@ -25,26 +25,22 @@ use crate::location::Location;
 
 const MOST_FETCHES: usize = 32;
 /// A smaller file is fetched whole, since a second request would take longer than its other groups do.
-const LEAST_SPLIT_BYTES: u64 = 1 << 20;
+const LEAST_SPLIT_BYTES: u64 = 512 << 10;
 
 /// Visits the changes that no later one replaces and that have not ended, by rising key group. It blocks.
 pub fn replay(
     location: &Location,
     contents: &Contents,
-    (waiter, memory): (&Waiter, usize),
+    means: (&Waiter, usize),
     mut visit: impl FnMut(KeyGroup, Logged) -> Result<()>,
 ) -> Result<()> {
-    let spool = Spool::fill(location, &contents.files, waiter, memory)?;
-    let (mut bytes, mut places, hasher) = (Vec::new(), HashTable::new(), DefaultHashBuilder::default());
-    for (&group, sections) in &spool.sections {
-        waiter.check()?;
-        bytes.clear();
-        sections.iter().try_for_each(|section| spool.read(section, &mut bytes))?;
+    let (mut places, hasher) = (HashTable::new(), DefaultHashBuilder::default());
+    each_group(location, &contents.files, means, |group, mut changes, _| {
         places.clear();
-        let (mut latest, mut rest) = (Vec::<Logged>::new(), &bytes[..]);
-        while !rest.is_empty() {
+        let mut latest = Vec::<Logged>::new();
+        while !changes.is_empty() {
             let change =
-                changelog::read_change(&mut rest).ok_or_else(|| changelog::damaged().at(location))?;
+                changelog::read_change(&mut changes).ok_or_else(|| changelog::damaged().at(location))?;
             if contents.has_ended(change.due) {
                 continue;
             }
@@ -58,13 +54,31 @@ pub fn replay(
                 }
             }
         }
-        latest.into_iter().try_for_each(|change| visit(group, change))?;
+        latest.into_iter().try_for_each(|change| visit(group, change))
+    })
+}
+
+/// Visits all of each key group's changes, as they are encoded, with their share of all. The files being fetched
+/// take `memory` at most.
+pub(crate) fn each_group(
+    location: &Location,
+    files: &[StateFile],
+    (waiter, memory): (&Waiter, usize),
+    mut visit: impl FnMut(KeyGroup, &[u8], f64) -> Result<()>,
+) -> Result<()> {
+    let (mut spool, mut bytes) = (Spool::fill(location, files, waiter, memory)?, Vec::new());
+    while let Some((group, sections)) = spool.sections.pop_first() {
+        waiter.check()?;
+        bytes.clear();
+        sections.iter().try_for_each(|section| spool.read(section, &mut bytes))?;
+        visit(group, &bytes, bytes.len() as f64 / spool.bytes as f64)?;
     }
     Ok(())
 }
 
 struct Spool {
     file: Option<File>,
+    bytes: u64,
     /// By group, oldest first.
     sections: BTreeMap<KeyGroup, Vec<Spooled>>,
 }
@@ -77,22 +91,29 @@ enum Spooled {
 impl Spool {
     fn fill(location: &Location, files: &[StateFile], waiter: &Waiter, memory: usize) -> Result<Self> {
         let sizes = || files.iter().map(|file| file.bytes as usize);
-        let file =
-            (sizes().sum::<usize>() > memory).then(tempfile::tempfile).transpose().map_err(disk_failed)?;
-        let mut spool = Self { file, sections: BTreeMap::new() };
-        let start = |file: &StateFile| waiter.spawn(fetch_sections(location.clone(), file.clone()));
+        let file = (sizes().sum::<usize>() > memory / 2)
+            .then(tempfile::tempfile)
+            .transpose()
+            .map_err(disk_failed)?;
+        let mut spool = Self { file, bytes: 0, sections: BTreeMap::new() };
+        let start = |file: &StateFile| joined(waiter.spawn(fetch_start(location.clone(), file.clone())));
+        let finish = |started: Result<Started>| {
+            let location = location.clone();
+            joined(waiter.spawn(async move { fetch_rest(&location, started?).await }))
+        };
         let at_once = (memory / sizes().fold(1, usize::max)).clamp(2, MOST_FETCHES);
-        let (mut fetches, mut offset) = (stream::iter(files).map(start).buffered(at_once), 0);
+        let fetches = stream::iter(files).map(start).buffered(MOST_FETCHES).map(finish).buffered(at_once);
+        let mut fetches = std::pin::pin!(fetches);
         while let Some(fetched) = waiter.wait(fetches.next())? {
-            let (mut bytes, sections) = fetched.map_err(Error::internal)?.ok_or_else(Error::cancelled)??;
+            let (mut bytes, sections) = fetched?;
             spool.file.as_mut().map_or(Ok(()), |file| file.write_all(&bytes)).map_err(disk_failed)?;
             for section in sections {
                 let length = (section.bytes.end - section.bytes.start) as usize;
                 let spooled = match spool.file {
                     None => Spooled::InMemory(bytes.split_to(length)),
-                    Some(_) => Spooled::OnDisk { offset, length },
+                    Some(_) => Spooled::OnDisk { offset: spool.bytes, length },
                 };
-                offset += length as u64;
+                spool.bytes += length as u64;
                 spool.sections.entry(section.group).or_default().push(spooled);
             }
         }
@@ -113,19 +134,25 @@ impl Spool {
     }
 }
 
-/// The sections for which the file counts, checked, and their bytes.
-async fn fetch_sections(location: Location, file: StateFile) -> Result<(Bytes, Vec<Section>)> {
+/// A file with its first bytes, which are all of it or hold its header.
+type Started = (StateFile, Bytes);
+
+async fn fetch_start(location: Location, file: StateFile) -> Result<Started> {
     let first = (file.bytes >= LEAST_SPLIT_BYTES).then_some(0..MOST_HEADER_BYTES);
-    let start = fetch_checked(&location, &file, first).await?;
-    let mut sections = sections_of(&location, &file, &start)?;
+    fetch_checked(&location, &file, first).await.map(|start| (file, start))
+}
+
+/// The sections for which the file counts, checked, and their bytes.
+async fn fetch_rest(location: &Location, (file, start): Started) -> Result<(Bytes, Vec<Section>)> {
+    let mut sections = sections_of(location, &file, &start)?;
     sections.retain(|section| file.key_groups.contains(section.group));
     let Some((first, last)) = sections.first().zip(sections.last()) else { return Ok(Default::default()) };
     let wanted = first.bytes.start..last.bytes.end;
     let bytes = match wanted.end <= start.len() as u64 {
         true => start.slice(wanted.start as usize..wanted.end as usize),
-        false => fetch_checked(&location, &file, Some(wanted.clone())).await?,
+        false => fetch_checked(location, &file, Some(wanted.clone())).await?,
     };
-    check_sections(&location, &file, &sections, &bytes, wanted.start)?;
+    check_sections(location, &file, &sections, &bytes, wanted.start)?;
     Ok((bytes, sections))
 }
 

@@ -10,12 +10,15 @@ use crate::budget::{Budget, MOST_FILE_BYTES};
 use crate::contents::{Contents, StateFile};
 use crate::journal::{Journal, Sealed};
 use crate::location::Location;
-use crate::replay::replay;
+use crate::replay::{each_group, replay};
 use crate::upload::Uploader;
 
 /// So many small files at the end of the list are merged.
 const MOST_SMALL_FILES: usize = 16;
-const LARGE_BYTES: u64 = MOST_FILE_BYTES as u64 / 2;
+/// A file is small if it holds less than this part of them all, within these bounds. Below the first, fetching it
+/// takes only the store's latency. Merging others would send the state again, to shorten a list that is short.
+const SMALL_SHARE: u64 = 64;
+const SMALL_BYTES: (u64, u64) = (256 << 10, MOST_FILE_BYTES as u64 / 2);
 /// All files are merged when they hold so many changes for each live entry, unless they are small anyway.
 const MOST_CHANGES_PER_ENTRY: u64 = 3;
 const LEAST_WASTEFUL_BYTES: u64 = 16 << 20;
@@ -27,6 +30,8 @@ pub struct Snapshot {
     pub stretch: Contents,
     /// Whether no earlier file counts for these groups, so that deletes have nothing left to delete.
     pub is_whole: bool,
+    /// Whether nearly all changes still count, so that they are copied without being read.
+    pub is_lean: bool,
 }
 
 impl Snapshot {
@@ -37,9 +42,10 @@ impl Snapshot {
         let changes: u64 = stretch.files.iter().map(|file| file.changes).sum();
         let is_wasteful = changes > (MOST_CHANGES_PER_ENTRY * stretch.entries).max(settled * 3 / 2)
             && stretch.bytes() >= LEAST_WASTEFUL_BYTES;
+        let is_lean = changes <= stretch.entries * 5 / 4;
         let start = if is_wasteful { 0 } else { start_of_small_files(&stretch.files)? };
         stretch.files.drain(..start);
-        Some(Self { groups, stretch, is_whole: start == 0 })
+        Some(Self { groups, stretch, is_whole: start == 0, is_lean })
     }
 
     /// Blocks until the files that replace the stretch are durable.
@@ -52,10 +58,19 @@ impl Snapshot {
     ) -> Result<Vec<StateFile>> {
         let uploader = Uploader::new(location, waiter.clone(), budget.uploads().min(2 * MOST_FILE_BYTES));
         let mut journal = Journal::new(run, self.groups, MOST_FILE_BYTES, uploader);
-        let memory = budget.downloads().min(4 * MOST_FILE_BYTES);
-        replay(&location.patient(), &self.stretch, (waiter, memory), |group, change| {
-            if self.is_whole && change.value.is_none() { Ok(()) } else { journal.push(group, change) }
-        })?;
+        let (location, files, means) =
+            (&location.patient(), &self.stretch.files, (waiter, budget.uploads().min(8 * MOST_FILE_BYTES)));
+        if self.is_lean {
+            let due = files.iter().map(|file| file.due).max().unwrap_or_default();
+            let changes: u64 = files.iter().map(|file| file.changes).sum();
+            each_group(location, files, means, |group, encoded, share| {
+                journal.extend(group, encoded, (changes as f64 * share).ceil() as u64, due)
+            })?;
+        } else {
+            replay(location, &self.stretch, means, |group, change| {
+                if self.is_whole && change.value.is_none() { Ok(()) } else { journal.push(group, change) }
+            })?;
+        }
         let Sealed { files, uploads } = journal.seal()?;
         waiter.wait(uploads.finish())??;
         Ok(files)
@@ -64,7 +79,9 @@ impl Snapshot {
 
 /// A file that outweighs all later ones is left out, so that each byte is merged only a few times.
 fn start_of_small_files(files: &[StateFile]) -> Option<usize> {
-    let mut start = files.iter().rposition(|file| file.bytes >= LARGE_BYTES).map_or(0, |large| large + 1);
+    let small =
+        (files.iter().map(|file| file.bytes).sum::<u64>() / SMALL_SHARE).clamp(SMALL_BYTES.0, SMALL_BYTES.1);
+    let mut start = files.iter().rposition(|file| file.bytes >= small).map_or(0, |large| large + 1);
     (files.len() - start >= MOST_SMALL_FILES).then_some(())?;
     let outweighs =
         |place: usize| files[place].bytes > files[place + 1..].iter().map(|file| file.bytes).sum();

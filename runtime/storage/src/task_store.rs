@@ -10,7 +10,7 @@ use rillway_core::operator::Watermark;
 use rillway_core::state::{Conversion, Spilled, StateStore};
 use rillway_core::waiter::Waiter;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, return_freed_memory};
 use crate::changelog::Logged;
 use crate::contents::Contents;
 use crate::disk::{Disk, Lane, entry_key, index_key};
@@ -63,7 +63,8 @@ impl TaskStore {
         conversion: Option<Conversion>,
         waiter: &Waiter,
     ) -> Result<Vec<Entries>> {
-        let (downloads, mut held, mut held_bytes) = (self.budget.downloads(), Vec::new(), 0);
+        // While files are fetched, the hot table and the run are still empty.
+        let (downloads, mut held, mut held_bytes) = (self.room() * 3 / 2, Vec::new(), 0);
         let mut place = |mut chunk: Entries| {
             if let Some(convert) = &conversion {
                 chunk = convert(&chunk)?;
@@ -82,34 +83,42 @@ impl TaskStore {
             if chunk.fill_a_chunk() { place(std::mem::take(&mut chunk)) } else { Ok(()) }
         })?;
         place(chunk)?;
-        self.write_run()?;
+        self.settle()?;
         Ok(held)
     }
 
-    fn write_run(&mut self) -> Result<()> {
-        if self.run.is_empty() {
-            return Ok(());
+    /// Puts on disk all that has been spilled.
+    fn settle(&mut self) -> Result<()> {
+        if !self.run.is_empty() {
+            self.write_run()?;
+            (self.run, self.unsent) = Default::default();
+            return_freed_memory();
         }
+        Ok(())
+    }
+
+    fn write_run(&mut self) -> Result<()> {
         let disk = self.disk.take().map_or_else(|| Disk::open(&self.budget), Ok)?;
         let disk = self.disk.insert(disk);
-        let (mut run, mut unsent) = (std::mem::take(&mut self.run), std::mem::take(&mut self.unsent));
+        let (run, unsent) = (&mut self.run, &mut self.unsent);
         run.sort();
-        disk.add(&run)?;
+        disk.add(run)?;
         run.sort_by_due();
         disk.index(Lane::Due, run.iter().take_while(|entry| !entry.due.is_never()))?;
         unsent.sort();
         disk.index(Lane::Unsent, unsent.iter())?;
-        let lanes = [(Lane::Due, &run, &mut self.first_due), (Lane::Unsent, &unsent, &mut self.first_unsent)];
+        let lanes = [(Lane::Due, run, &mut self.first_due), (Lane::Unsent, unsent, &mut self.first_unsent)];
         for (lane, entries, first) in lanes {
             let earliest = entries.iter().next().filter(|entry| !entry.due.is_never());
             let earliest = earliest.map(|entry| index_key(lane, entry.due.0).to_vec());
             *first = first.take().into_iter().chain(earliest).min();
+            entries.clear();
         }
         Ok(())
     }
 
     fn take_found(&mut self, find: impl FnOnce(&Disk) -> Result<Entries>) -> Result<Entries> {
-        self.write_run()?;
+        self.settle()?;
         let Some(disk) = &self.disk else { return Ok(Entries::default()) };
         let found = find(disk)?;
         self.spilled_entries -= found.len() as u64;
@@ -131,7 +140,7 @@ impl StateStore for TaskStore {
 
     fn take_due(&mut self, watermark: Watermark) -> Result<Entries> {
         self.journal.borrow_mut().horizon = Some(watermark);
-        self.write_run()?;
+        self.settle()?;
         while let Some(disk) = &self.disk {
             let mut keys = disk.take_indexed(&mut self.first_due, watermark.0, INDEXED_AT_ONCE)?;
             if keys.is_empty() {
@@ -155,17 +164,19 @@ impl StateStore for TaskStore {
     }
 
     fn spill(&mut self, entry: Entry, is_unsent: bool) -> Result<()> {
+        let most_bytes = (self.room() / 2).clamp(64 << 10, MOST_RUN_BYTES);
+        let bytes = self.run.memory_bytes() + self.unsent.memory_bytes();
+        // A restore comes in order of key group. If its files share none, they need no compaction.
+        let starts_group = || self.run.last().is_some_and(|last| last.group != entry.group);
+        if bytes >= most_bytes || (bytes >= most_bytes * 3 / 4 && starts_group()) {
+            self.write_run()?;
+        }
         self.spilled_entries += 1;
         self.run.push(entry);
         if is_unsent {
             self.unsent.push(Entry { value: &[], due: Due(self.visits), ..entry });
         }
-        let most_bytes = (self.room() / 2).clamp(64 << 10, MOST_RUN_BYTES);
-        if self.run.memory_bytes() + self.unsent.memory_bytes() >= most_bytes {
-            self.write_run()
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     fn spilled_entries(&self) -> u64 {
@@ -192,7 +203,7 @@ impl StateStore for TaskStore {
     }
 
     fn visit(&mut self, which: Spilled, visit: &mut dyn FnMut(&Entries) -> Result<()>) -> Result<()> {
-        self.write_run()?;
+        self.settle()?;
         let Some(disk) = &self.disk else { return Ok(()) };
         if which == Spilled::Unsent {
             while self.first_unsent.is_some() {

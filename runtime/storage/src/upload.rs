@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rillway_core::waiter::Waiter;
-use rillway_core::{Error, Result};
+use rillway_core::Result;
+use rillway_core::waiter::{Waiter, joined};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
@@ -56,7 +56,7 @@ impl Uploads {
     /// Ends when all are durable.
     pub async fn finish(self) -> Result<()> {
         for upload in self.0 {
-            upload.await.map_err(Error::internal)?.ok_or_else(Error::cancelled)??;
+            joined(upload).await?;
         }
         Ok(())
     }

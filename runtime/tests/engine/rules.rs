@@ -103,6 +103,18 @@ async fn rule_5_a_batch_runs_again_as_it_was_planned() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn rule_5_no_row_leaves_before_its_plan_is_durable() {
+    for is_async in [false, true] {
+        let world = with_files(1).await;
+        let query = spec(json!({"checkpoint": {"asyncState": {"enabled": is_async}}}));
+        let driver = world.start(&query, on_put("/log/", 1, Fate::Stall));
+        driver.wait_until(Incarnation::is_held).await;
+        tokio::time::sleep(A_WHILE).await;
+        assert_eq!((driver.batches(), wrote(&driver, "/part-")), (0, 0));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn rule_5_async_modes_run_ahead_of_a_slow_store_but_not_far() {
     let progress = json!({"asyncProgress": {"enabled": true, "interval": "0s"}});
     for (checkpoint, ahead) in [(json!({}), 0), (json!({"asyncState": {"enabled": true}}), 2), (progress, 2)]

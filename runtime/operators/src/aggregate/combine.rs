@@ -14,6 +14,8 @@ use crate::key_table::{KeyTable, Slot};
 
 /// More groups than this would leave the cache, and cost more than the shuffle that they save.
 const MOST_GROUPS: usize = 1 << 16;
+/// The memory budget does not count this table, so large keys and states must not swell it.
+const MOST_BYTES: usize = 8 << 20;
 
 pub fn partial_schema<'a>(folds: impl IntoIterator<Item = &'a Fold>) -> SchemaRef {
     let states = folds
@@ -46,6 +48,7 @@ impl OperatorFactory for Combine {
             real_time: context.real_time,
             table: KeyTable::default(),
             rows_in_table: 0,
+            emptied_bytes: 0,
             is_bypassed: false,
         }))
     }
@@ -59,6 +62,8 @@ struct Combiner {
     table: KeyTable,
     accumulators: Vec<Box<dyn Accumulator>>,
     rows_in_table: usize,
+    /// What the table holds on to when it is empty.
+    emptied_bytes: usize,
     /// Set for the rest of the epoch once combining has proved not to reduce rows.
     is_bypassed: bool,
 }
@@ -77,7 +82,8 @@ impl Operator for Combiner {
         let slots: Vec<Slot> = (0..rows).map(|row| self.table.intern(keys.value(row)).0).collect();
         self.fold(&batch, &slots, self.table.slot_limit())?;
         self.rows_in_table += rows;
-        let is_full = self.table.len() >= MOST_GROUPS;
+        let is_full =
+            self.table.len() >= MOST_GROUPS || self.memory_bytes() >= self.emptied_bytes + MOST_BYTES;
         self.is_bypassed = is_full && self.rows_in_table < self.table.len() * 5 / 4;
         if is_full || self.real_time { self.flush(out) } else { Ok(()) }
     }
@@ -132,6 +138,11 @@ impl Combiner {
     fn clear(&mut self) {
         self.table.clear();
         self.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(0));
-        self.rows_in_table = 0;
+        (self.rows_in_table, self.emptied_bytes) = (0, self.memory_bytes());
+    }
+
+    fn memory_bytes(&self) -> usize {
+        let states: usize = self.accumulators.iter().map(|accumulator| accumulator.memory_bytes()).sum();
+        self.table.memory_bytes() + states
     }
 }

@@ -123,6 +123,8 @@ fn snapshots_and_dropped_files_never_change_the_state() {
             model.retain(|_, (_, due)| due.0 > time);
             contents.files.extend(seal(&mut journal));
             contents.horizon = Some(Watermark(time));
+            // Too high a count makes a snapshot copy changes instead of merging them, which must be right too.
+            contents.entries = if random.random_bool(0.3) { 1 << 20 } else { 0 };
             contents.drop_ended_files();
             if let Some((snapshot, files)) = in_hand.take_if(|_| random.random_bool(0.5)) {
                 contents.replace(snapshot.groups, &snapshot.stretch.files, files);

@@ -100,7 +100,7 @@ impl Folding for Chosen {
     }
 
     fn heap_bytes(kept: &Kept) -> usize {
-        kept.bytes.capacity()
+        kept.bytes.capacity().next_multiple_of(crate::BLOCK_OVERHEAD)
     }
 }
 
