@@ -40,6 +40,6 @@ bench: ## Measure throughput, idle cost and start-up, or checkpoints (ENGINE=, W
 	@scripts/bench $${ENGINE:+--engine "$$ENGINE"} $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
 
 soak: ## Try 10,000 seeds of faults, kill a query 50 times, and check each operator at ten times the input
-	@FAULT_SEEDS=10000 scripts/cargo test --workspace --locked --test engine faults::
+	@FAULT_SEEDS=10000 scripts/cargo test --release --workspace --locked --test engine faults::
 	@scripts/kills $${SEED:+--seed "$$SEED"}
 	@scripts/bench --workload scaling $${RUNS:+--runs "$$RUNS"}

@@ -37,6 +37,12 @@ pub struct Input<'a> {
     options: &'a OptionMap,
 }
 
+impl Input<'_> {
+    pub fn has_path(&self) -> bool {
+        self.options.0.keys().any(|option| option.eq_ignore_ascii_case("path"))
+    }
+}
+
 impl Definition {
     /// This query's hold on a checkpoint.
     pub fn hold(&self, location: Location) -> Checkpoint {
@@ -106,9 +112,7 @@ impl Definition {
 
     /// Whether files may have something to add to the manifest's schemas.
     pub fn reads_files(&self) -> bool {
-        self.sources()
-            .chain(self.tables())
-            .any(|input| input.options.0.keys().any(|option| option.eq_ignore_ascii_case("path")))
+        self.sources().chain(self.tables()).any(|input| input.has_path())
     }
 
     /// Completes the schemas from the files. What a checkpoint has `kept` stands until the manifest's own changes.

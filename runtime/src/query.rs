@@ -89,6 +89,16 @@ impl Query {
                 console_style: definition.console_style,
             })?;
             require_own_target(&output.place, &*connector, &sinks)?;
+            let target = connector.publisher().map(|publisher| publisher.target());
+            if let Some((source, _)) = (sources.iter().zip(definition.sources()))
+                .find(|(source, input)| input.has_path() && Some(source.connector.identity()) == target)
+            {
+                let problem = format!(
+                    "the source `{}` reads it, and would see only the query's own output. Choose another.",
+                    source.name
+                );
+                return Err(Error::invalid(problem).at(format_args!("{}.options.path", output.place)));
+            }
             if connector.runs_in_driver() {
                 flow.gather_in_driver(index);
             }

@@ -156,7 +156,7 @@ pub fn parse(root: &Location, name: &str, entry: &Bytes) -> Result<Vec<Line>> {
 
 pub fn missing(root: &Location, name: &str) -> Error {
     Error::damaged(format!(
-        "{root}/{name} is missing, so the files that it named cannot be seen. Put it back."
+        "{root}/{name} is missing, so the files that it named cannot be seen. Put it back, or use another path."
     ))
 }
 

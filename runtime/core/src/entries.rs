@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::key_group::KeyGroup;
-use crate::operator::Watermark;
+use crate::watermark::Watermark;
 
 /// The watermark at which an entry ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

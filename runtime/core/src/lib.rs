@@ -16,6 +16,7 @@ pub mod text;
 pub mod types;
 pub mod varint;
 pub mod waiter;
+mod watermark;
 
 pub use error::{Error, ErrorKind, Result};
 pub use tokio_util::sync::CancellationToken;

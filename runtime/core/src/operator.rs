@@ -1,30 +1,16 @@
 //! What a step of a task implements. An operator has one method for each event; the loop is outside it.
 
+use std::collections::BTreeSet;
+
 use arrow::array::RecordBatch;
+use rillway_crds::spec::OutputMode;
 use serde::{Deserialize, Serialize};
 
 use crate::entries::Entries;
 use crate::state::{Conversion, StateSchema, StateStore, StoredValue};
 use crate::table::Tables;
+pub use crate::watermark::Watermark;
 use crate::{Error, Result};
-
-/// An event time, in milliseconds since the epoch, up to and including which a stream is complete.
-///
-/// Rows that follow a watermark and are not after it are late. A micro-batch is its rows, its watermark and
-/// its barrier, in that order: so it drops rows by the previous batch's watermark and closes windows by its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Watermark(pub i64);
-
-impl Watermark {
-    /// Nothing is known yet.
-    pub const NONE: Self = Self(i64::MIN);
-    /// A stream with no event time, which holds back no other.
-    pub const UNBOUNDED: Self = Self(i64::MAX);
-
-    pub fn micros(self) -> i64 {
-        self.0.saturating_mul(1000)
-    }
-}
 
 /// The rest of the task. Calls may block, when what follows is slow.
 pub trait Output {
@@ -85,6 +71,10 @@ pub struct StateDescriptor {
     pub forgets: bool,
     /// What keeps the state from growing for ever, in words, if anything does.
     pub bound: Option<String>,
+    /// Present if it decides which entries have been sent on.
+    pub output_mode: Option<OutputMode>,
+    /// For each side of a join: digests of what it reads and computes, by which an exchange of the two shows.
+    pub sides: Vec<BTreeSet<u32>>,
 }
 
 pub struct OperatorContext {

@@ -89,8 +89,11 @@ pub trait Publisher: Send + Sync {
     /// Where the rows go, as it was written. Numbers mean nothing in another target.
     fn target(&self) -> String;
 
-    /// Refuses a target that another author owns. It only reads.
-    async fn check(&self, author: &Author) -> Result<()>;
+    /// How rows are arranged there, in words. It may not change while the target stays.
+    fn layout(&self) -> String;
+
+    /// Refuses a target that another author owns, or that has lost some of the publications `made`. It only reads.
+    async fn check(&self, author: &Author, made: u64) -> Result<()>;
 
     /// Takes the target, and returns the number of the next publication. The checkpoint expects `next`, if any.
     async fn claim(&self, author: &Author, next: Option<u64>) -> Result<u64>;

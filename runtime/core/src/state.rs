@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::entries::{Due, Entries, Entry};
 use crate::key_group::KeyGroup;
-use crate::operator::Watermark;
+use crate::watermark::Watermark;
 
 /// A put, or with no value a delete, in a source's state.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! A query as a tree of relational steps, with every name resolved and every type known.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -122,6 +123,8 @@ pub struct JoinStep {
     pub state: StateId,
     pub kind: JoinKind,
     pub conditions: Vec<Expr>,
+    /// Digests of each input's outline, as it was written.
+    pub sides: Vec<BTreeSet<u32>>,
 }
 
 #[derive(Clone)]

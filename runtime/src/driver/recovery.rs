@@ -40,18 +40,22 @@ pub async fn plan_against(definition: &Definition, checkpoint: &Checkpoint) -> R
         None => Query::plan(definition.with_schemas(&head.schemas).await?)?,
     };
     notes.extend(take_over(&query, &head)?.notes);
-    match check_targets(&query, query_id).await {
+    match check_targets(&query, query_id, &head).await {
         // Another driver of this query may have made the checkpoint since, and claimed them.
-        Err(_) if query_id.is_none() => check_targets(&query, checkpoint.inspect().await?.query_id).await?,
+        Err(_) if query_id.is_none() => {
+            check_targets(&query, checkpoint.inspect().await?.query_id, &head).await?
+        }
         checked => checked?,
     }
     Ok(Prospect { query, exists, notes })
 }
 
-async fn check_targets(query: &Query, query_id: Option<Uuid>) -> Result<()> {
+async fn check_targets(query: &Query, query_id: Option<Uuid>, head: &Record) -> Result<()> {
     for sink in &query.sinks {
         if let Some(publisher) = sink.connector.publisher() {
-            publisher.check(&author(query_id, &sink.name)).await?;
+            let output = head.outputs.get(&sink.name).filter(|output| output.target == publisher.target());
+            let made = output.map_or(0, |output| output.next - u64::from(output.pending.is_some()));
+            publisher.check(&author(query_id, &sink.name), made).await?;
         }
     }
     Ok(())
@@ -135,7 +139,13 @@ async fn claim(
         let next = publisher.claim(&author(Some(query_id), &sink.name), expected).await?;
         outputs.insert(
             sink.name.clone(),
-            OutputRecord { format: sink.format.clone(), target, next, pending: None },
+            OutputRecord {
+                format: sink.format.clone(),
+                target,
+                layout: publisher.layout(),
+                next,
+                pending: None,
+            },
         );
     }
     Ok(outputs)

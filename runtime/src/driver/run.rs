@@ -125,8 +125,12 @@ impl<'a> Run<'a> {
 
     /// The tasks' next news that is not about commits. Dropping this loses nothing.
     pub async fn news(&mut self) -> Result<News> {
-        self.wait_until(|run| !run.unheard.is_empty()).await?;
-        Ok(self.unheard.pop_front().unwrap_or(News::Ready))
+        loop {
+            match self.unheard.pop_front() {
+                Some(news) => return Ok(news),
+                None => self.wait_until(|run| !run.unheard.is_empty()).await?,
+            }
+        }
     }
 
     /// Runs a planned batch, and enters it in the ledger. If it `saves`, a [`commit`](Self::commit) must follow.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rillway_core::operator::{COPY_MARK, OperatorFactory, StateDescriptor};
 use rillway_core::state::{StateColumn, StateSchema};
 use rillway_core::{Error, Result};
+use rillway_crds::spec::OutputMode;
 use rillway_storage::record::{Record, SinkRecord, SourceRecord, StateRecord};
 
 use crate::conversion::{conversion, has_same_keys, missing_values};
@@ -27,6 +28,7 @@ pub struct Note {
 type Problem = String;
 
 pub fn take_over(query: &Query, head: &Record) -> Result<Takeover> {
+    check_layouts(query, head)?;
     let mut notes = Notes::default();
     let record = adapt(query, head, &mut notes).map_err(|problem| {
         Error::invalid(format!(
@@ -35,6 +37,29 @@ pub fn take_over(query: &Query, head: &Record) -> Result<Takeover> {
         ))
     })?;
     Ok(Takeover { record, notes: if head.committed.is_some() { notes.0 } else { Vec::new() } })
+}
+
+/// A reader of rows that are arranged in two ways would miss some, or fail.
+fn check_layouts(query: &Query, head: &Record) -> Result<()> {
+    for sink in &query.sinks {
+        let (Some(publisher), Some(stored)) = (sink.connector.publisher(), head.outputs.get(&sink.name))
+        else {
+            continue;
+        };
+        let is_alike = stored.format == sink.format && stored.layout == publisher.layout();
+        if stored.next > 0 && stored.target == publisher.target() && !is_alike {
+            return Err(Error::invalid(format!(
+                "the sink `{}` has written {} ({}) to `{}`, and would now add {} ({}). Undo that edit, or give it a new path.",
+                sink.name,
+                stored.format,
+                stored.layout,
+                stored.target,
+                sink.format,
+                publisher.layout()
+            )));
+        }
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -124,7 +149,15 @@ fn states(query: &Query, head: &Record, notes: &mut Notes) -> Result<BTreeMap<St
                 StateRecord { schema: descriptor.schema.clone(), ..StateRecord::default() }
             }
         };
-        states.insert(descriptor.id.clone(), StateRecord { sinks, ..record });
+        states.insert(
+            descriptor.id.clone(),
+            StateRecord {
+                sinks,
+                output_mode: descriptor.output_mode,
+                sides: descriptor.sides.clone(),
+                ..record
+            },
+        );
     }
     for (id, record) in stored.iter().filter(|(id, _)| !taken.contains(id)) {
         let is_unread = record.sinks.iter().all(|name| query.sinks.iter().all(|sink| sink.name != *name));
@@ -171,7 +204,7 @@ fn serves_a_distinct_count(id: &str) -> bool {
 
 fn inherit(
     factory: &dyn OperatorFactory,
-    StateDescriptor { id, schema, forgets, .. }: &StateDescriptor,
+    StateDescriptor { id, schema, forgets, output_mode, sides, .. }: &StateDescriptor,
     stored: &StateRecord,
     notes: &mut Notes,
 ) -> Result<StateRecord, Problem> {
@@ -188,6 +221,18 @@ fn inherit(
         ));
     }
     let (mut record, entries) = (stored.clone(), stored.contents.entries);
+    if entries > 0 && have_changed_places(&stored.sides, sides) {
+        return Err(format!(
+            "the two sides of `{id}` have changed places, so each would get the other's rows"
+        ));
+    }
+    if entries > 0
+        && (stored.output_mode, *output_mode) == (Some(OutputMode::Append), Some(OutputMode::Update))
+    {
+        return Err(format!(
+            "`append` has yet to write the {entries} groups of `{id}`, and `update` would write only those that change"
+        ));
+    }
     // With no watermark, rows that are older than the last one's horizon count again.
     record.contents.horizon.take_if(|_| !forgets);
     if stored.schema == *schema {
@@ -211,6 +256,12 @@ fn inherit(
         ));
     }
     Ok(record)
+}
+
+/// Either side may have been edited, so what counts is which of the stored ones it is more like.
+fn have_changed_places(stored: &[BTreeSet<u32>], now: &[BTreeSet<u32>]) -> bool {
+    let shared = |(stored, now): (&BTreeSet<u32>, &BTreeSet<u32>)| stored.intersection(now).count();
+    stored.iter().zip(now.iter().rev()).map(shared).sum::<usize>() > stored.iter().zip(now).map(shared).sum()
 }
 
 fn describe(schema: &StateSchema) -> String {

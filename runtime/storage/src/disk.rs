@@ -7,6 +7,9 @@
 //!
 //! Numbers are big-endian, so that they sort. The index may name an entry that has since been taken or changed.
 
+use std::fs::File;
+use std::sync::Once;
+
 use rillway_core::entries::{Due, Entries, Entry};
 use rillway_core::key_group::KeyGroup;
 use rillway_core::{Error, Result};
@@ -18,6 +21,7 @@ use tempfile::TempDir;
 
 use crate::budget::Budget;
 
+const FOLDER_PREFIX: &str = "rillway-state-";
 const ENTRIES: &str = "default";
 const INDEX: &str = "index";
 const GROUP_BYTES: usize = 2;
@@ -38,15 +42,22 @@ pub struct Disk {
     db: DB,
     options: Options,
     folder: TempDir,
+    /// Tells other processes that the folder is in use.
+    _lock: File,
 }
 
 impl Disk {
     pub fn open(budget: &Budget) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("rillway-state-").tempdir().map_err(disk_failed)?;
+        static CLEAN_UP: Once = Once::new();
+        CLEAN_UP.call_once(remove_abandoned_folders);
+        let folder = tempfile::Builder::new().prefix(FOLDER_PREFIX).tempdir().map_err(disk_failed)?;
+        let lock = File::open(folder.path()).map_err(disk_failed)?;
+        // Where locks do not work, nobody can take this one to remove the folder either.
+        let _ = lock.lock();
         let options = options(budget);
         let families = [ENTRIES, INDEX].map(|name| (name, options.clone()));
         let db = DB::open_cf_with_opts(&options, folder.path(), families).map_err(disk_failed)?;
-        Ok(Self { db, options, folder })
+        Ok(Self { db, options, folder, _lock: lock })
     }
 
     /// The entries are sorted. They go in as one file, which spares the write buffer and most compaction.
@@ -147,6 +158,19 @@ impl Disk {
 
     fn family(&self, name: &str) -> Result<&ColumnFamily> {
         self.db.cf_handle(name).ok_or_else(|| Error::internal("a column family is missing"))
+    }
+}
+
+/// Those of processes that were killed. An empty one may be new, and not yet locked.
+fn remove_abandoned_folders() {
+    for entry in std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if entry.file_name().to_string_lossy().starts_with(FOLDER_PREFIX)
+            && path.join("CURRENT").exists()
+            && File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            let _ = std::fs::remove_dir_all(path);
+        }
     }
 }
 

@@ -1,12 +1,12 @@
 //! The checkpoint's records: reading them, and one run's writing.
 
 use chrono::{DateTime, Utc};
-use rillway_core::{Error, Result};
+use rillway_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::control::{self, Creation};
 use crate::location::Location;
-use crate::record::Record;
+use crate::record::{Kept, Record};
 use crate::runs::Fence;
 
 pub(crate) const LOG: &str = "log";
@@ -43,6 +43,22 @@ pub async fn head(location: &Location) -> Result<Option<(u64, Record)>> {
         }
     }
     Ok(None)
+}
+
+/// The commits that the last record which is not damaged lists.
+pub(crate) async fn surviving_commits(location: &Location) -> Result<Vec<Kept>> {
+    let mut numbers = control::numbers(location, LOG).await?;
+    numbers.sort_unstable();
+    for number in numbers.into_iter().rev() {
+        match read(location, number).await {
+            Err(error) if error.kind() == ErrorKind::DamagedCheckpoint => {
+                tracing::warn!("passing over a record: {error}")
+            }
+            Ok(None) => {}
+            record => return Ok(record?.unwrap_or_default().kept),
+        }
+    }
+    Ok(Vec::new())
 }
 
 /// One run's end of the log.

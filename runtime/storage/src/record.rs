@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use rillway_core::operator::Watermark;
 use rillway_core::source::{Position, Range};
 use rillway_core::state::StateSchema;
-use rillway_crds::spec::OptionMap;
+use rillway_crds::spec::{OptionMap, OutputMode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -101,6 +101,11 @@ pub struct StateRecord {
     pub has_forgotten: bool,
     /// The names of the sinks that it feeds.
     pub sinks: BTreeSet<String>,
+    /// These two are as the operator described them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_mode: Option<OutputMode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sides: Vec<BTreeSet<u32>>,
     pub contents: Contents,
 }
 
@@ -119,6 +124,8 @@ pub struct OutputRecord {
     pub format: String,
     /// What the numbers are numbers in.
     pub target: String,
+    /// How rows are arranged there.
+    pub layout: String,
     /// The number of the next publication.
     pub next: u64,
     /// The one before that, while it may not have been made.

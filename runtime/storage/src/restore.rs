@@ -21,6 +21,8 @@ pub async fn resolve(restore: &Restore, from: &Location, head: &Record) -> Resul
         None => Record::default(),
         Some(point) => {
             let kept = match restore.from {
+                // A commit that is asked for by name is the way out of a checkpoint whose last record is damaged.
+                Some(_) if point != Point::Latest => log::surviving_commits(from).await?,
                 Some(_) => checkpoint::inspect(from).await?.head.unwrap_or_default().kept,
                 None => head.kept.clone(),
             };

@@ -269,3 +269,54 @@ fn rows_from_before_a_dropped_watermark_survive_a_restart() {
         assert_eq!(project.run(0).totals(), json!({"old": total}));
     }
 }
+
+#[test]
+fn the_sides_of_a_join_may_be_edited_but_may_not_change_places() {
+    let query = |from: &str| {
+        let of_kind = |name: &str, sign: &str| json!({"name": name, "sql": format!("SELECT key, n FROM events WHERE n {sign} 0")});
+        let sql = format!("SELECT paid.n, refunded.n AS back FROM {from} ON paid.key = refunded.key");
+        json!({"views": [of_kind("paid", ">"), of_kind("refunded", "<")], "sql": sql, "sink": {"format": "console"}})
+    };
+    let project = started(query("paid JOIN refunded"), &[event("a", 100)]);
+    project.define(query("refunded JOIN paid"));
+    assert!(against(&project, 2).contains("have changed places"));
+    project.define(query("(SELECT * FROM paid WHERE n < 900) paid JOIN refunded"));
+    project.add(&[event("a", -5)]);
+    assert_eq!(project.run(0).rows(), [json!({"n": 100, "back": -5})]);
+}
+
+#[test]
+fn groups_that_append_still_holds_back_are_not_left_to_update() {
+    let query = |mode: &str| {
+        let sql = "SELECT sum(n) FROM events GROUP BY window(ts, '1 minute')";
+        json!({"sources": [watermarked(file_source(json!({})))], "sql": sql, "sink": {"format": "console", "outputMode": mode}})
+    };
+    let project = started(query("append"), &[json!({"n": 1, "ts": 10})]);
+    project.define(query("update"));
+    assert!(against(&project, 2).contains("has yet to write the 1 groups"));
+}
+
+#[test]
+fn the_spilled_state_of_a_killed_process_is_removed_and_a_living_ones_is_not() {
+    let spec = |location: &str| {
+        let executor = json!({"resources": {"limits": {"memory": "1Ki"}}});
+        json!({"trigger": {"processingTime": "0s"}, "shufflePartitions": 1, "executor": executor, "checkpoint": {"location": location}})
+    };
+    let project = Project::new();
+    project.add(&(0..50).map(|key| event(&key.to_string(), 1)).collect::<Vec<_>>());
+    let folders = || {
+        let names = std::fs::read_dir(project.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter(|name| name.to_string_lossy().starts_with("rillway-state-")).count()
+    };
+    let start = |location: &str| {
+        project.define(spec(location));
+        let run = project.start();
+        run.wait_for("rows", |run| run.rows().pop());
+        run
+    };
+    let (_living, mut killed) = (start("first"), start("second"));
+    killed.kill();
+    assert_eq!(folders(), 2);
+    let _third = start("third");
+    assert_eq!(folders(), 2);
+}

@@ -156,3 +156,43 @@ fn what_files_cannot_hold_is_refused_with_its_cure() {
         assert!(log.contains(cause), "{log}");
     }
 }
+
+#[test]
+fn a_folder_keeps_one_format_and_one_partitioning() {
+    let sql = "SELECT key, n FROM events";
+    let project = Project::with(writing("json", sql, json!({})));
+    project.add(&[event("a", 1)]);
+    project.run(0);
+    for edit in [writing("parquet", sql, json!({})), writing("json", sql, json!({"partitionBy": "key"}))] {
+        project.define(edit);
+        assert!(project.run(2).log().contains("has written json (not partitioned)"));
+    }
+    project.define(writing("json", sql, json!({"path": "./in/"})));
+    assert!(project.run(2).log().contains("the source `events` reads it"));
+}
+
+#[test]
+fn lost_entries_are_found_beforehand_and_each_cure_works() {
+    for (lost, cause, cure) in [
+        (&["1"][..], "_spark_metadata/1 is missing", json!({"path": "other"})),
+        (&["2", "3"], "has lost entries", json!({"adopt": true})),
+        (&["2", "3"], "has lost entries", json!({"path": "other"})),
+    ] {
+        let project = Project::with(writing("json", "SELECT n FROM events", json!({})));
+        (0..4).for_each(|n| project.add(&[event("a", n)]));
+        project.run(0);
+        lost.iter().for_each(|name| {
+            std::fs::remove_file(project.path(&format!("out/_spark_metadata/{name}"))).unwrap()
+        });
+        assert!(
+            project
+                .spawn(&["plan", "query.yaml", "--against", "checkpoint"])
+                .ends_with(2)
+                .log()
+                .contains(cause)
+        );
+        project.define(writing("json", "SELECT n FROM events", cure));
+        project.add(&[event("a", 4)]);
+        project.run(0);
+    }
+}

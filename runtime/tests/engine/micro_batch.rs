@@ -109,6 +109,8 @@ fn an_idle_query_writes_nothing() {
         project.add(&[event("a", 1)]);
         let run = project.start();
         run.wait_for_status("commit", |status| status["progress"]["batchId"] == 0);
+        let records = || project.checkpoint().keys().filter(|name| name.starts_with("log/")).count();
+        run.wait_for("deletion of the records before the commit", |_| (records() == 1).then_some(()));
         let before = project.checkpoint();
         std::thread::sleep(std::time::Duration::from_millis(600));
         run.stop();

@@ -103,3 +103,13 @@ fn a_restore_that_cannot_be_made_is_refused_and_changes_nothing() {
     }
     assert_eq!(project.checkpoint(), before);
 }
+
+#[test]
+fn a_kept_commit_can_be_restored_from_a_checkpoint_whose_last_record_is_damaged() {
+    let project = committed();
+    let last = project.checkpoint().into_keys().rfind(|name| name.starts_with("log/")).unwrap();
+    std::fs::write(project.path(&format!("checkpoint/{last}")), "junk").unwrap();
+    assert!(project.run(2).log().contains(&format!("{last} is damaged")));
+    project.define(restoring("rescued", json!({"id": "rescue", "from": "checkpoint", "commit": 1})));
+    assert_eq!(batches(&project), json!([[2, 111]]));
+}

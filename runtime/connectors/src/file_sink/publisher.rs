@@ -65,6 +65,52 @@ impl LogPublisher {
         }
     }
 
+    /// Fails if readers lack an entry that they need, or if there are fewer than were `made`.
+    async fn require_whole(&self, listing: &Listing, made: u64) -> Result<()> {
+        let next = listing.next_number();
+        if made > next && !self.adopts {
+            let problem = format_args!(
+                "`{}/{FOLDER}` has lost entries that this query wrote. Put them back, or set `adopt: true` to go on \
+                 without their rows.",
+                self.root
+            );
+            return Err(self.options.refuse("path", problem));
+        }
+        let compaction = listing.compactions().next();
+        let Some(gap) = (compaction.unwrap_or(0)..next).find(|number| !listing.entries.contains_key(number))
+        else {
+            return Ok(());
+        };
+        // A listing may miss an entry that a driver at work has just made.
+        let (plain, compact) = (entry_name(gap, false), entry_name(gap, true));
+        match self.root.fetch(&plain).await?.or(self.root.fetch(&compact).await?) {
+            Some(_) => Ok(()),
+            None => Err(spark_log::missing(&self.root, &plain)),
+        }
+    }
+
+    async fn warn_of_unlogged_files(&self) -> Result<()> {
+        let listed = self.root.store.list_with_delimiter(Some(&self.root.path)).await;
+        let listed = listed.map_err(|error| self.root.failed("list", &error))?;
+        let files = listed
+            .objects
+            .iter()
+            .filter(|object| object.size > 0)
+            .filter_map(|object| object.location.filename());
+        let partitions = listed
+            .common_prefixes
+            .iter()
+            .filter_map(|folder| folder.filename())
+            .filter(|name| name.contains('='));
+        if let Some(name) = files.chain(partitions).find(|name| !name.starts_with(['.', '_'])) {
+            tracing::warn!(
+                "`{}` holds `{name}` already. Readers that follow the sink's log will not see such files",
+                self.root
+            );
+        }
+        Ok(())
+    }
+
     fn taken(&self, by: &str) -> Error {
         let problem = format_args!(
             "`{}` is the output of {by}. Write to another path, or stop that writer and set `adopt: true` to go on \
@@ -78,11 +124,13 @@ impl LogPublisher {
     async fn survey(&self, number: u64) -> Result<Option<u64>> {
         let listing = Listing::of(&self.root).await?;
         let next = listing.next_number();
-        if listing.entries.is_empty() && last_owner(&listing).is_none() {
-            tracing::warn!("`{}` has been deleted, so its last commit is not published again", self.root);
+        if number > next || (listing.entries.is_empty() && last_owner(&listing).is_none()) {
+            // If the query still writes here, its claim is refused next.
+            tracing::warn!(
+                "`{}` has lost entries of its log, so the last commit is not published again",
+                self.root
+            );
             Ok(None)
-        } else if number > next {
-            Err(spark_log::missing(&self.root, &entry_name(next, false)))
         } else {
             // One that has been cleaned up was made long ago.
             Ok((number == next || listing.entries.contains_key(&number)).then(|| compact_interval(&listing)))
@@ -134,26 +182,39 @@ impl Publisher for LogPublisher {
         self.options.identity_of_path("path")
     }
 
-    async fn check(&self, author: &Author) -> Result<()> {
-        self.admit(&Listing::of(&self.root).await?, author).await.map(drop)
+    fn layout(&self) -> String {
+        let columns =
+            self.options.get("partitionBy").map(|names| names.replace([' ', '`'], "").to_lowercase());
+        columns.map_or("not partitioned".to_owned(), |columns| format!("partitioned by {columns}"))
+    }
+
+    async fn check(&self, author: &Author, made: u64) -> Result<()> {
+        let listing = Listing::of(&self.root).await?;
+        self.admit(&listing, author).await?;
+        self.require_whole(&listing, made).await
     }
 
     async fn claim(&self, author: &Author, expected: Option<u64>) -> Result<u64> {
         let listing = Listing::of(&self.root).await?;
         let (is_ours, next) = (self.admit(&listing, author).await?, listing.next_number());
-        match expected.filter(|_| !self.adopts) {
-            Some(expected) if expected < next => return Err(self.taken("another writer too")),
-            Some(expected) if expected > next => {
-                let problem = format_args!(
-                    "`{}/{FOLDER}` has lost entries that this query wrote. Put them back, or set `adopt: true` to go on \
-                     without their rows.",
-                    self.root
-                );
-                return Err(self.options.refuse("path", problem));
+        self.require_whole(&listing, expected.unwrap_or(0)).await?;
+        if expected.is_some_and(|expected| expected < next) {
+            let problem = format!(
+                "`{}/{FOLDER}` has entries that the checkpoint does not know. Another writer has added them, or the \
+                 checkpoint has lost its last records, whose rows would be written again.",
+                self.root
+            );
+            if !self.adopts {
+                return Err(self
+                    .options
+                    .refuse("path", problem + " Put those back, or set `adopt: true` to go on."));
             }
-            _ => {}
+            tracing::warn!("{problem} Going on, since `adopt` is set.");
         }
         if !is_ours {
+            if next == 0 {
+                self.warn_of_unlogged_files().await.unwrap_or_else(|error| tracing::debug!("{error}"));
+            }
             let name = owner_name(last_owner(&listing).map_or(0, |last| last + 1));
             if self.root.create(&name, json!(author).to_string().into()).await?.is_some() {
                 return Err(self.taken("a query that started at the same time"));

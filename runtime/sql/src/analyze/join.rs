@@ -94,7 +94,12 @@ impl Analyzer {
         } else {
             String::new()
         };
-        Plan::new(Step::Join(JoinStep { state, kind, conditions }), vec![left, right], columns)
+        let digests = |side: &Plan| {
+            let outline = side.outline(&|source| self.catalog[source].0.clone());
+            outline.iter().map(|part| crc32fast::hash(part.to_lowercase().as_bytes())).collect()
+        };
+        let sides = vec![digests(&left), digests(&right)];
+        Plan::new(Step::Join(JoinStep { state, kind, conditions, sides }), vec![left, right], columns)
     }
 
     /// A condition on single rows.

@@ -56,6 +56,8 @@ impl Lowering {
                 ..StateSchema::default()
             },
             operator_name,
+            output_mode: Some(self.mode),
+            sides: Vec::new(),
             follows_watermark: self.mode != OutputMode::Complete,
             forgets: closes,
             bound: match closes {

@@ -57,6 +57,8 @@ impl Lowering {
                 ..StateSchema::default()
             },
             operator_name: if is_within { "dedupeWithinWatermark" } else { "dedupe" },
+            output_mode: None,
+            sides: Vec::new(),
             follows_watermark: step.kind != Deduplication::Mark,
             forgets: lifetime.is_some(),
             bound: lifetime.map(|_| match is_within {

@@ -271,6 +271,8 @@ fn describe_state(
                 .collect(),
         },
         operator_name: "symmetricHashJoin",
+        output_mode: None,
+        sides: step.sides.clone(),
         follows_watermark: expiry.lifetimes.iter().any(Option::is_some),
         forgets: expiry.lifetimes.iter().any(Option::is_some),
         bound: expiry.lifetimes[0].zip(expiry.lifetimes[1]).map(|(left, right)| {

@@ -43,6 +43,8 @@ impl Lowering {
             id: id.clone(),
             schema: StateSchema { kind: "limit".to_owned(), version: 1, ..StateSchema::default() },
             operator_name: "globalLimit",
+            output_mode: None,
+            sides: Vec::new(),
             follows_watermark: false,
             forgets: false,
             bound: Some("it is one count".to_owned()),
