@@ -33,7 +33,7 @@ impl Python<'_> {
         let all = self.all()?;
         let declared: Vec<Option<Declarations>> = Waiter::off_runtime(move |waiter| {
             let _scope = TaskScope::enter(waiter.cancel, Waker::noop().clone());
-            all.iter().map(|(code, role)| code.inspect(*role)).collect()
+            all.iter().map(|(code, role)| rillway_python::inspect(code, *role)).collect()
         })
         .await?;
         let with_dormant = |((_, view, _), mut own): ((_, &str, _), Declarations)| {

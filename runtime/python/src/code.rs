@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use rillway_core::options::{Options, expand, process_environment};
-use rillway_core::user_code::Declarations;
 use rillway_core::{Error, Result};
 use rillway_crds::python::{FunctionKind, TimeMode, check_reference};
 use rillway_crds::spec::OptionMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-
-use crate::task;
 
 /// What all of a query's Python code shares.
 #[derive(Clone)]
@@ -70,12 +67,6 @@ impl Code {
             &OptionMap(written.0.iter().filter_map(argument).collect()),
             setting,
         )
-    }
-
-    /// Refuses code that is not there, or cannot play its role. A processor's `init` and `close` run. It blocks, and
-    /// needs a [`TaskScope`](crate::TaskScope).
-    pub fn inspect(&self, role: Role) -> Result<Option<Declarations>> {
-        task::exchange(self, "inspect", json!(role), None).map(|reply| reply.head.declarations)
     }
 
     pub(crate) fn head(&self, action: &str, mut fields: Value) -> Value {

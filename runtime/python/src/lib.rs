@@ -16,4 +16,4 @@ mod worker;
 pub use code::{Code, Role, Setting};
 pub use function::PythonFunction;
 pub use processor::PythonProcessor;
-pub use task::{TaskScope, request};
+pub use task::{TaskScope, inspect, request};

@@ -8,10 +8,11 @@ use std::task::Waker;
 
 use arrow::array::RecordBatch;
 use rillway_core::notes::Notes;
+use rillway_core::user_code::Declarations;
 use rillway_core::{CancellationToken, Error, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::code::{Code, Setting};
+use crate::code::{Code, Role, Setting};
 use crate::frame::Frame;
 use crate::worker::Worker;
 
@@ -55,6 +56,11 @@ fn with_task<T>(work: impl FnOnce(&mut Task) -> Result<T>) -> Result<T> {
 
 pub(crate) fn start_own_worker(setting: &Setting) -> Result<Worker> {
     with_task(|task| Worker::start(setting, task.cancel.clone(), task.waker.clone()))
+}
+
+/// Refuses code that is not there, or cannot play its role. A processor's `init` and `close` run. It blocks.
+pub fn inspect(code: &Code, role: Role) -> Result<Option<Declarations>> {
+    exchange(code, "inspect", json!(role), None).map(|reply| reply.head.declarations)
 }
 
 /// Has the thread's shared worker do something with this code, and waits. `rillway/_worker/requests.py` has the actions.
