@@ -14,8 +14,6 @@ use crate::protocol::Order;
 pub struct Feed {
     /// Among the run's inputs.
     pub input: usize,
-    /// Whether the last look found a range. Until one finds none, no other source's time may lift this one.
-    pub is_busy: bool,
     /// By its own rows.
     pub justified: Justified,
     /// After the last range that was ordered. The ledger's is that of the last barrier.
@@ -29,7 +27,6 @@ impl Feed {
     pub fn new(input: usize, position: Position, watermarks: Vec<Watermark>) -> Self {
         Self {
             input,
-            is_busy: true,
             justified: Justified::new(watermarks),
             position,
             tasks_reading: 0,
@@ -47,20 +44,20 @@ impl Feed {
         self.tasks_reading = self.tasks_reading.saturating_sub(1);
     }
 
-    /// Orders the next range, if there is one.
-    pub async fn look(&mut self, run: &mut Run<'_>) -> Result<()> {
+    /// Orders the next range, and returns whether there was one.
+    pub async fn look(&mut self, run: &mut Run<'_>) -> Result<bool> {
         let input = &mut run.inputs[self.input];
         let ((), look_took) = timed(input.coordinator.refresh(&self.position)).await?;
         let range = input.coordinator.next_range(&self.position, Limit::PerTrigger)?;
-        self.is_busy = range.is_some();
+        let is_busy = range.is_some();
         if let Some(range) = range {
             input.consume(&range)?;
             (self.position, self.tasks_reading) = (range.end.clone(), input.tasks);
             run.cluster.order(Order::Read { source: input.index, range });
         }
-        let pause = self.polling.pause_after(self.is_busy, look_took);
+        let pause = self.polling.pause_after(is_busy, look_took);
         self.next_look =
             Instant::now() + input.coordinator.next_due_in(&self.position).unwrap_or(pause).min(pause);
-        Ok(())
+        Ok(is_busy)
     }
 }

@@ -65,9 +65,10 @@ struct Stream<'a, 'run> {
     timer: BatchTimer,
     closing: Option<Closing>,
     next_look: Instant,
-    /// By all rows so far, and by those before the last marks.
+    /// By all rows so far, by those before the last marks, and by those that were in the last marks.
     justified: Justified,
     ripe: Justified,
+    marked: Justified,
     /// By input.
     markers: Vec<Marker>,
     has_warned: bool,
@@ -99,7 +100,8 @@ impl<'a, 'run> Stream<'a, 'run> {
             next_look: Instant::now(),
             justified: Justified::new(run.ledger.input_watermarks()),
             markers: run.inputs.iter().map(|_| Marker::new(current.clone())).collect(),
-            ripe: Justified::new(current),
+            ripe: Justified::new(current.clone()),
+            marked: Justified::new(current),
             has_warned: false,
             run,
         }
@@ -132,10 +134,14 @@ impl<'a, 'run> Stream<'a, 'run> {
         for index in 0..self.feeds.len() {
             let feed = &mut self.feeds[index];
             if feed.next_look().is_some_and(|time| time <= Instant::now()) {
-                feed.look(self.run).await?;
-                self.is_active |= feed.is_busy;
+                let is_busy = feed.look(self.run).await?;
+                self.is_active |= is_busy;
                 let (input, earlier_ranges) = (feed.input, feed.justified.sample());
                 self.mark(input, Position::new(), &earlier_ranges);
+                // Only a look that began after other sources' rows can show that none of its own came before them.
+                if !is_busy {
+                    self.mark(input, Position::new(), &self.marked.clone());
+                }
             }
         }
         Ok(())
@@ -143,12 +149,13 @@ impl<'a, 'run> Stream<'a, 'run> {
 
     async fn send_marks(&mut self) -> Result<()> {
         let ripe = std::mem::replace(&mut self.ripe, self.justified.sample());
-        let is_busy = |input: &usize| self.feeds.iter().any(|feed| feed.input == *input && feed.is_busy);
-        let inputs: Vec<usize> = (0..self.markers.len()).filter(|input| !is_busy(input)).collect();
+        let is_followed = |input: &usize| self.feeds.iter().all(|feed| feed.input != *input);
+        let inputs: Vec<usize> = (0..self.markers.len()).filter(is_followed).collect();
         if self.next_look <= Instant::now() || inputs.iter().any(|input| self.markers[*input].is_due(&ripe)) {
             let mut ends = self.look_at_followed().await?;
             inputs.into_iter().for_each(|input| self.mark(input, std::mem::take(&mut ends[input]), &ripe));
         }
+        self.marked = ripe;
         self.warn_of_silent_input();
         Ok(())
     }

@@ -81,11 +81,20 @@ fn the_sql_route_reads_only_and_a_driver_wants_its_token() {
 
 #[test]
 fn a_table_is_refreshed_and_a_failed_refresh_keeps_the_last_rows() {
+    refresh_a_table(json!({"processingTime": "0s"}));
+}
+
+#[test]
+fn a_table_is_refreshed_in_real_time_too() {
+    refresh_a_table(json!({"realTime": {}}));
+}
+
+fn refresh_a_table(trigger: serde_json::Value) {
     let table = json!({"name": "rates", "format": "csv", "schema": "key STRING, rate INT", "options": {"path": "rates.csv"}, "refreshInterval": "20ms"});
     let project = Project::with(json!({
         "tables": [table],
         "sql": "SELECT key, n * rate AS total FROM events JOIN rates USING (key)",
-        "trigger": {"processingTime": "0s"},
+        "trigger": trigger,
     }));
     let set_rate = |rate| {
         std::fs::write(project.path("rates.new"), format!("a,{rate}\nb,{rate}\n")).unwrap();

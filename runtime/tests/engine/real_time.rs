@@ -157,6 +157,31 @@ fn files_with_a_backlog_are_not_lifted_by_another_sources_time() {
 }
 
 #[test]
+fn a_file_that_waits_to_be_listed_is_not_passed_by_another_sources_time() {
+    let broker = Broker::start();
+    let (mut topic, mut files) = (broker.source("earliest"), file_source(json!({})));
+    (topic["name"], topic["watermark"], files["name"]) = ("topic".into(), Value::Null, "files".into());
+    let project = Project::with(json!({
+        "sources": [topic, files],
+        "views": [watermarked(json!({"name": "events", "sql": "SELECT * FROM topic UNION ALL SELECT * FROM files"}))],
+        "sql": "SELECT 'all' AS key, sum(n) AS total FROM events GROUP BY window(ts, '1 second')",
+        "trigger": {"realTime": {}},
+    }));
+    // A folder that is slow to list is polled a second apart, once it has been quiet for a while.
+    (0..500).for_each(|_| project.add(&[]));
+    let run = project.start();
+    run.wait_for_phase("Running");
+    for round in 1..=2 {
+        std::thread::sleep(Duration::from_millis(5000 + round * 250));
+        project.add(&[json!({"n": round, "ts": round * 1000})]);
+        broker.send(0, [json!({"n": 0, "ts": round * 1000 + 500})]);
+        run.wait_for("the file's row", |run| {
+            run.rows().iter().any(|row| row["total"] == round).then_some(())
+        });
+    }
+}
+
+#[test]
 fn windows_that_are_due_close_at_the_start_and_an_idle_restart_commits_nothing() {
     let spec = |trigger| json!({"sources": [watermarked(file_source(json!({})))], "sql": WINDOWS, "sink": {"format": "console"}, "trigger": trigger});
     let project = Project::with(spec(json!({"once": {}})));

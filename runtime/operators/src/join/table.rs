@@ -1,11 +1,13 @@
 //! Joins a stream, on the left, with static rows. It needs no shuffle and keeps no state.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use arrow::array::{BooleanArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::{filter_record_batch, take_arrays};
 use arrow::datatypes::SchemaRef;
-use rillway_core::operator::{Operator, OperatorContext, OperatorFactory, Output, SavedState};
+use rillway_core::operator::{Operator, OperatorContext, OperatorFactory, Output, Pause, SavedState};
 use rillway_core::table::{TableRows, Tables};
 use rillway_core::{Error, Result, row};
 
@@ -13,6 +15,9 @@ use super::{JoinKind, meeting};
 use crate::expand::in_chunks;
 use crate::expression::{Expression, batch_of, describe, evaluate_all};
 use crate::key_table::KeyTable;
+
+/// How often a quiet real-time task looks whether a table has been refreshed.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 
 type Compute = dyn Fn(&Tables) -> Result<RecordBatch> + Send + Sync;
 
@@ -57,6 +62,7 @@ impl OperatorFactory for TableJoin {
             index: context.real_time.then(|| self.current_index(&context.tables)).transpose()?,
             tables: context.tables,
             real_time: context.real_time,
+            renewal: None,
         }))
     }
 }
@@ -88,11 +94,13 @@ struct Prober {
     real_time: bool,
     /// A micro-batch keeps to the one that it began with.
     index: Option<Arc<Index>>,
+    /// In real-time mode the next is built beside the stream.
+    renewal: Option<JoinHandle<Result<Arc<Index>>>>,
 }
 
 impl Operator for Prober {
     fn on_batch(&mut self, batch: RecordBatch, out: &mut dyn Output) -> Result<()> {
-        let index = match self.index.take().filter(|_| !self.real_time) {
+        let index = match self.index.take() {
             Some(index) => index,
             None => self.plan.current_index(&self.tables)?,
         };
@@ -128,12 +136,36 @@ impl Operator for Prober {
     }
 
     fn on_barrier(&mut self, _: &mut dyn Output) -> Result<Option<SavedState>> {
-        self.index = None;
+        self.index.take_if(|_| !self.real_time);
         Ok(None)
+    }
+
+    fn on_pause(&mut self, _: &mut dyn Output) -> Result<Pause> {
+        if !self.real_time {
+            return Ok(Pause::default());
+        }
+        self.renew_index().map(|()| Pause { has_worked: false, longest: Some(RENEWAL_INTERVAL) })
     }
 }
 
 impl Prober {
+    fn renew_index(&mut self) -> Result<()> {
+        if let Some(renewal) = self.renewal.take_if(|renewal| renewal.is_finished()) {
+            // Python runs only on a task's own thread. Any other fault shows again there.
+            let built = renewal.join().ok().and_then(Result::ok);
+            let old = self.index.replace(built.map_or_else(|| self.plan.current_index(&self.tables), Ok)?);
+            // Freeing a large one takes milliseconds.
+            let _ = std::thread::Builder::new().spawn(|| drop(old));
+        }
+        let is_stale = |index: &Arc<Index>| !Arc::ptr_eq(&index.built_from, &self.tables.snapshot());
+        if self.renewal.is_none() && self.index.as_ref().is_some_and(is_stale) {
+            let (plan, tables) = (self.plan.clone(), self.tables.clone());
+            let thread = std::thread::Builder::new().name("table-index".to_owned());
+            self.renewal = Some(thread.spawn(move || plan.current_index(&tables)).map_err(Error::internal)?);
+        }
+        Ok(())
+    }
+
     /// Emits the matching pairs, if the join shows them, and returns which rows had any.
     fn probe(&self, batch: &RecordBatch, index: &Index, out: &mut dyn Output) -> Result<Vec<bool>> {
         let TableJoin { kind, keys: [keys, _], condition, pair_schema, .. } = &self.plan;
