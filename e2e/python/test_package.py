@@ -36,6 +36,13 @@ def test_a_row_is_a_tuple_with_names():
     [
         ("INT", -2, "01 7ffffffe"),
         ("BIGINT", None, "02"),
+        ("BIGINT", -(2**63), "01 0000000000000000"),
+        ("SMALLINT", 2**15 - 1, "01 ffff"),
+        ("STRING", "a" * 127, "01 7f" + "61" * 127),
+        ("STRING", "a" * 128, "01 8001" + "61" * 128),
+        ("STRING", "é", "01 02 c3a9"),
+        ("STRING", "", "01 00"),
+        ("STRING", None, "02"),
         ("DOUBLE", 1.5, "01 bff8000000000000"),
         ("BOOLEAN", True, "01 01"),
         ("STRING", "é" * 100, "01 c801" + "c3a9" * 100),
@@ -46,9 +53,9 @@ def test_a_row_is_a_tuple_with_names():
     ],
 )
 def test_values_are_stored_in_the_row_encoding(ddl, value, stored):
-    codec = RowCodec(parse_columns(f"v {ddl}"))
-    assert codec.encode((value,)) == bytes.fromhex(stored)
-    assert codec.decode(bytes.fromhex(stored)) == (value,)
+    codec = RowCodec(parse_columns(f"v {ddl}, again {ddl}"))
+    assert codec.encode((value, value)) == bytes.fromhex(stored) * 2
+    assert codec.decode(bytes.fromhex(stored) * 2) == (value, value)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +77,7 @@ def test_values_are_stored_in_the_row_encoding(ddl, value, stored):
 )
 def test_a_value_that_its_type_cannot_hold_is_refused(ddl, value):
     with pytest.raises(Misfit, match=r"^`v`: "):
-        RowCodec(parse_columns(f"v {ddl}")).encode((value,))
+        RowCodec(parse_columns(f"u DATE, v {ddl}, w INT")).encode((None, value, 1))
 
 
 class Recent(StatefulProcessor):

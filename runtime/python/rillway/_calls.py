@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from types import GeneratorType
 from typing import Any
 
 from rillway.handle import AsyncStatefulProcessorHandle, Declarations, StatefulProcessorHandle
@@ -52,6 +53,8 @@ async def settled(result: Any) -> Any:
 
 def rows_of(result: Iterable[Any] | None, fit: Callable[[Any], Any]) -> list[Any]:
     """A returned row is iterable too, and must not pass for several."""
+    if type(result) is GeneratorType:
+        return list(map(fit, result))
     if result is None:
         return []
     if isinstance(result, dict) or (isinstance(result, tuple) and hasattr(result, "__fields__")):

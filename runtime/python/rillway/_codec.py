@@ -12,7 +12,7 @@ from datetime import date, datetime, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
-from rillway import types
+from rillway import _unrolled, types
 from rillway.row import make_row
 from rillway.types import DataType, StructType
 
@@ -37,6 +37,10 @@ class Misfit(TypeError):
 
     def within(self, name: str) -> "Misfit":
         return Misfit(self.problem, [name, *self.path])
+
+
+def out_of_range(column: str) -> OverflowError:
+    return OverflowError(f"`{column}` has a time outside Python's years 1 to 9999. Filter it out")
 
 
 class Codec:
@@ -72,32 +76,24 @@ class RowCodec:
 
     def __init__(self, schema: StructType, prints: bool = True) -> None:
         self.names = tuple(schema.names)
-        codecs = [Codec(field.dataType, prints) for field in schema]
-        self._encoders = [codec.encode for codec in codecs]
-        self._decoders = [codec.decode for codec in codecs]
+        columns = [field.dataType for field in schema]
+        codecs = [Codec(column, prints) for column in columns]
+        self.write = _unrolled.writer(columns, [codec.encode for codec in codecs], self._blame)
+        self.read = _unrolled.reader(columns, [codec.decode for codec in codecs], self._blame)
 
     def encode(self, row: Any) -> bytes:
         if type(row) is not tuple or len(row) != len(self.names):
             row = self._in_order(row)
-        parts: list[bytes] = []
-        try:
-            for place, encode in enumerate(self._encoders):
-                parts.append(encode(row[place]))
-        except Misfit as misfit:
-            raise misfit.within(self.names[len(parts)]) from None
-        return b"".join(parts)
+        return self.write(row)
 
     def decode(self, data: bytes) -> tuple[Any, ...]:
-        values: list[Any] = []
-        self.decode_into(values, data, 0)
-        return tuple(values)
+        return self.read(data, 0)[0]
 
-    def decode_into(self, values: list[Any], data: bytes, at: int) -> int:
-        """Appends a row's values, and gives the place after them."""
-        for decode in self._decoders:
-            value, at = decode(data, at)
-            values.append(value)
-        return at
+    def _blame(self, place: int, error: Exception) -> None:
+        if isinstance(error, Misfit):
+            raise error.within(self.names[place]) from None
+        if isinstance(error, OverflowError):
+            raise out_of_range(self.names[place]) from None
 
     def _in_order(self, row: Any) -> Sequence[Any]:
         if sorted(getattr(row, "__fields__", ())) == sorted(self.names):
@@ -185,8 +181,7 @@ def _counted(to_bytes: Encode, to_value: Callable[[bytes], Any]) -> tuple[Encode
 
 def _struct(members: RowCodec) -> tuple[Encode, Decode]:
     def decode(data: bytes, at: int) -> tuple[Any, int]:
-        values: list[Any] = []
-        at = members.decode_into(values, data, at)
+        values, at = members.read(data, at)
         return make_row(members.names, values), at
 
     return members.encode, decode

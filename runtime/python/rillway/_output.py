@@ -32,9 +32,9 @@ class Output:
             values[place] = self.copy(place, values[place])
         return tuple(values)
 
-    def encode(self, fitted: tuple[Any, ...]) -> bytes:
+    def encode_all(self, fitted: list[tuple[Any, ...]]) -> list[bytes]:
         try:
-            return self._row_codec.encode(tuple(fitted))
+            return list(map(self._row_codec.write, map(tuple, fitted)))
         except Misfit as misfit:
             raise unfit(misfit) from None
 

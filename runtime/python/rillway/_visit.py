@@ -51,7 +51,9 @@ class Visit:
         self.updated: dict[int, bytes | None] = {}
 
     def hold(self, variable: int, item: bytes, value: bytes) -> None:
-        if (entries := self.held.setdefault(variable, {})) is not None:
+        if variable not in self.held:
+            self.held[variable] = {item: value}
+        elif (entries := self.held[variable]) is not None:
             entries[item] = value
 
     def value(self, variable: int) -> bytes | None:

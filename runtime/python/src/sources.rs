@@ -11,7 +11,7 @@ macro_rules! sources {
 /// One line of Python that starts a worker.
 pub fn boot_line() -> String {
     let sources = BTreeMap::from(sources!(
-        "__init__" "_calls" "_codec" "_ddl" "_output" "_pyspark" "_variable" "_visit"
+        "__init__" "_calls" "_codec" "_ddl" "_output" "_pyspark" "_unrolled" "_variable" "_visit"
         "async_state" "handle" "listener" "processor" "row" "state" "testing" "types"
         "_worker/__init__" "_worker/boot" "_worker/columns" "_worker/failures" "_worker/functions" "_worker/link"
         "_worker/listening" "_worker/loading" "_worker/main" "_worker/one_by_one" "_worker/packed" "_worker/processing"

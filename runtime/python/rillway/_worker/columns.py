@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
+from rillway._codec import out_of_range
 from rillway.row import Row, make_row, row_class
 
 Convert = Callable[[Any], Any]
@@ -64,10 +65,6 @@ def function_values(column: Any) -> list[Any]:
     values = _values(column, None)
     convert = _nested_converter(column.type)
     return list(map(convert, values)) if convert else values
-
-
-def out_of_range(column: str) -> OverflowError:
-    return OverflowError(f"`{column}` has a time outside Python's years 1 to 9999. Filter it out")
 
 
 def _values(column: Any, zone: str | None) -> list[Any]:

@@ -5,8 +5,9 @@ import os
 import socket
 import struct
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
 from rillway._visit import Note
 
@@ -15,7 +16,7 @@ Json = dict[str, Any]
 _FRAME = struct.Struct("<QQQ")
 _NOTE = struct.Struct("<BIIII")
 _JSON = json.JSONDecoder()
-_SMALL_BYTES = 256
+_SMALL_BYTES = 4096
 _PULSE_SECONDS = 0.2
 
 
@@ -23,7 +24,8 @@ class Closed(BaseException):
     """The engine has no more work."""
 
 
-class Message(NamedTuple):
+@dataclass(slots=True)
+class Message:
     head: Json
     packed_notes: bytes
     # An Arrow stream, packed rows, or nothing.
@@ -31,9 +33,10 @@ class Message(NamedTuple):
 
     def notes(self) -> Iterator[Note]:
         data, at, end = self.packed_notes, 0, len(self.packed_notes)
+        unpack, size = _NOTE.unpack_from, _NOTE.size
         while at < end:
-            kind, variable, visit, item_length, value_length = _NOTE.unpack_from(data, at)
-            start = at + _NOTE.size
+            kind, variable, visit, item_length, value_length = unpack(data, at)
+            start = at + size
             middle = start + item_length
             at = middle + value_length
             yield kind, variable, visit, data[start:middle], data[middle:at]
@@ -47,12 +50,12 @@ class Link:
 
     def receive(self) -> Message:
         head, notes, rows = _FRAME.unpack(self._read(_FRAME.size))
-        # What is large is read apart, so that Arrow's buffers are aligned.
+        # The rows get a buffer of their own, which Arrow needs aligned. Only a few are copied.
         is_small, front_length = rows < _SMALL_BYTES, head + notes
         front = self._read(front_length + rows * is_small)
-        body = memoryview(bytes(front[front_length:])) if is_small else self._read(rows)
+        body = front[front_length:] if is_small else self._read(rows)
         return Message(
-            _JSON.raw_decode(str(front[:head], "utf-8"))[0], bytes(front[head:front_length]), body
+            _JSON.raw_decode(front[:head].decode())[0], front[head:front_length], memoryview(body)
         )
 
     def send(self, head: Json | None = None, notes: Iterable[Note] = (), rows: Any = b"") -> None:
@@ -76,14 +79,14 @@ class Link:
         if monotonic() - self.last_sent > _PULSE_SECONDS:
             self.send({"pulse": True})
 
-    def _read(self, length: int) -> memoryview:
-        whole = rest = memoryview(bytearray(length))
-        while rest:
+    def _read(self, length: int) -> bytes:
+        data = b""
+        while len(data) < length:
             try:
-                count = self.socket.recv_into(rest)
+                part = self.socket.recv(length - len(data), socket.MSG_WAITALL)
             except OSError:
-                count = 0
-            if not count:
+                part = b""
+            if not part:
                 raise Closed
-            rest = rest[count:]
-        return whole
+            data += part
+        return data

@@ -5,9 +5,8 @@ from datetime import timezone
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from rillway._codec import RowCodec
+from rillway._codec import RowCodec, out_of_range
 from rillway._ddl import parse_columns
-from rillway._worker.columns import out_of_range
 from rillway.row import Row, row_class
 from rillway.types import TimestampType
 
@@ -35,17 +34,17 @@ class Unpacker:
         self._zone = None if zone == "UTC" or not self._instants else ZoneInfo(zone)
 
     def rows(self, packed: memoryview) -> Iterator[Row]:
-        data, at = bytes(packed), 0
+        data, at, read = bytes(packed), 0, self._codec.read
         while at < len(data):
-            values: list[Any] = []
-            try:
-                at = self._codec.decode_into(values, data, at + _LENGTH_BYTES)
-            except OverflowError:
-                raise out_of_range(self._codec.names[len(values)]) from None
-            for place in self._instants:
-                if values[place] is not None:
-                    values[place] = self._zoned(values[place], place)
-            yield tuple.__new__(self._class, values)
+            values, at = read(data, at + _LENGTH_BYTES)
+            yield tuple.__new__(self._class, self._in_zone(values) if self._instants else values)
+
+    def _in_zone(self, row: tuple[Any, ...]) -> list[Any]:
+        values = list(row)
+        for place in self._instants:
+            if values[place] is not None:
+                values[place] = self._zoned(values[place], place)
+        return values
 
     def _zoned(self, time: Any, place: int) -> Any:
         try:

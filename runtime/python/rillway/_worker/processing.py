@@ -1,10 +1,12 @@
 """What the two kinds of processors share: visits come in, and notes and rows go out."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 import pyarrow as pa
 
@@ -29,9 +31,11 @@ from rillway.processor import (
 from rillway.row import Row
 
 _IGNORING = (StatefulProcessor.handleInitialState, AsyncStatefulProcessor.handleInitialState)
+_NO_TIMES = TimerValues()
 
 
-class Errand(NamedTuple):
+@dataclass(slots=True)
+class Errand:
     """A visit with what it is for."""
 
     visit: Visit
@@ -64,9 +68,9 @@ class Session:
         self.time_mode: str = start.head["timeMode"]
         self.is_real_time: bool = start.head["realTime"]
         self._key_codec = RowCodec(parse_columns(start.head["keys"]))
-        self._key_places = {
-            _visit.INPUT: start.head["inputKeys"],
-            _visit.INITIAL: start.head["initialKeys"],
+        self._key_of = {
+            _visit.INPUT: _picker(start.head["inputKeys"]),
+            _visit.INITIAL: _picker(start.head["initialKeys"]),
         }
         self.output = Output(parse_columns(start.head["output"]))
         packable, self._most_packed = start.head["packable"], start.head["mostPacked"]
@@ -94,10 +98,8 @@ class Session:
                     key = self._key_codec.decode(item)
                     yield Errand(visit, kind, key, [], _visit.timer_millis(value))
                 else:
-                    own = list(islice(rows, variable))
-                    first = tuple(own[0])
-                    key = tuple([first[place] for place in self._key_places[kind]])
-                    yield Errand(visit, kind, key, own, 0)
+                    own = [next(rows)] if variable == 1 else list(islice(rows, variable))
+                    yield Errand(visit, kind, self._key_of[kind](tuple(own[0])), own, 0)
                 visit = Visit(engine, 0)
 
     def _rows_in(self, data: memoryview) -> Iterator[Row]:
@@ -107,15 +109,15 @@ class Session:
 
     def times(self, calls: Json) -> TimerValues:
         if self.time_mode == "None":
-            return TimerValues()
+            return _NO_TIMES
         return TimerValues(calls["now"], calls["watermark"])
 
     def calls(self, errand: Errand, times: TimerValues) -> Iterator[Any]:
         """Makes an errand's calls one after another, and gives what each returns."""
-        _, kind, key, rows, expiry_ms = errand
+        kind, key, rows = errand.kind, errand.key, errand.rows
         if kind == _visit.TIMER:
             yield self.processor.handleExpiredTimer(
-                key=key, timerValues=times, expiredTimerInfo=ExpiredTimerInfo(expiry_ms)
+                key=key, timerValues=times, expiredTimerInfo=ExpiredTimerInfo(errand.expiry_ms)
             )
         elif kind == _visit.INITIAL:
             if type(self.processor).handleInitialState in _IGNORING:
@@ -132,7 +134,7 @@ class Session:
 
     def flush(self) -> None:
         if len(self.results) <= self._most_packed:
-            rows = packed.pack(map(self.output.encode, self.results))
+            rows = packed.pack(self.output.encode_all(self.results))
         else:
             values = zip(*self.results, strict=True)
             built = [
@@ -143,6 +145,13 @@ class Session:
             self.link.send(None, self.notes, rows)
         self.notes.clear()
         self.results.clear()
+
+
+def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], Key]:
+    """Of one place, `itemgetter` would give no tuple."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
 
 def answers(message: Message) -> Iterator[Answer]:
