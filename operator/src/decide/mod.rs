@@ -1,6 +1,6 @@
 //! The controller's pure core.
 //!
-//! It writes ahead: a pass that changes an attempt touches no pod, and the next pass acts on the stored record. So the
+//! It writes ahead: a decision that changes an attempt touches no pod, and the next one acts on the stored record. So the
 //! operator may die between any two requests without starting a second driver, counting a failure twice, or mistaking
 //! its own deletion for a failure.
 

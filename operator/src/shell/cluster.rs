@@ -19,6 +19,13 @@ use crate::{names, objects};
 const MANAGER: &str = "rillway-operator";
 const HURRIED_SECONDS: u32 = 3;
 
+pub struct Objects {
+    pub query: Query,
+    pub pods: Vec<QueryPod>,
+    /// The names of its copies of ConfigMaps.
+    pub copies: Vec<String>,
+}
+
 pub struct Cluster {
     queries: Api<Query>,
     pods: Api<Pod>,
@@ -42,12 +49,8 @@ impl Cluster {
         }
     }
 
-    /// The query, its pods and its copies as they are now.
-    pub async fn read(
-        &self,
-        cached: &Query,
-        has_copies: bool,
-    ) -> Result<(Query, Vec<QueryPod>, Vec<String>)> {
+    /// As they are now.
+    pub async fn read(&self, cached: &Query, has_copies: bool) -> Result<Objects> {
         let query = self.queries.get(&cached.name_any()).await?;
         let selector = format!("{}={}", names::QUERY_LABEL, names::label_value(&query));
         let own = ListParams::default().labels(&selector);
@@ -58,7 +61,7 @@ impl Cluster {
             false => Vec::new(),
         };
         let pods = pods.iter().filter_map(|pod| QueryPod::of(&query, pod)).collect();
-        Ok((query, pods, copies))
+        Ok(Objects { query, pods, copies })
     }
 
     /// Gives the first creation of each attempt that the API server turned down.
@@ -100,14 +103,14 @@ impl Cluster {
     }
 
     /// Fails with a conflict if the query has changed since it was read.
-    pub async fn write_status(&self, query: &Query, status: &StreamingQueryStatus) -> Result<()> {
+    pub async fn write_status(&self, query: &Query, status: &StreamingQueryStatus) -> Result<Query> {
         let object = json!({
             "apiVersion": Query::api_version(&()),
             "kind": Query::kind(&()),
             "metadata": {"name": query.name_any(), "resourceVersion": query.resource_version()},
             "status": status,
         });
-        self.queries.patch_status(&query.name_any(), &apply(), &Patch::Apply(object)).await.map(drop)
+        self.queries.patch_status(&query.name_any(), &apply(), &Patch::Apply(object)).await
     }
 
     pub async fn publish(&self, query: &Query, notice: Notice) -> Result<()> {

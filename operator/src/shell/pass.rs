@@ -1,7 +1,8 @@
-//! One pass over one query: observe, decide, act, write the status once.
+//! One pass over one query: observe, decide, act, write the status. It goes on at once from what it has written ahead.
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
@@ -11,10 +12,11 @@ use rillway_crds::driver::API_PORT;
 use rillway_crds::status::Attempt;
 use tracing::{info, warn};
 
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Objects};
 use super::config_maps::ConfigMaps;
 use super::drivers::Drivers;
 use crate::decide::{Decision, Observed, are_rivals, decide};
+use crate::events::Notice;
 use crate::pod::QueryPod;
 use crate::query::Query;
 use crate::{Config, events};
@@ -36,43 +38,56 @@ impl Context {
     /// Says when to look again.
     pub async fn pass(&self, cached: &Query) -> kube::Result<Duration> {
         let cluster = Cluster::new(&self.client, cached);
-        let pods = self.cached_pods.state().iter().filter_map(|pod| QueryPod::of(cached, pod)).collect();
-        let mut seen =
-            self.observe(&cluster, (cached.clone(), pods, self.config_maps.cached_copies(cached))).await?;
-        let mut decision = decide(&seen, &self.config);
-        if needs_fresh_facts(&seen, &decision) {
-            seen = self.observe(&cluster, cluster.read(cached, !seen.copies.is_empty()).await?).await?;
-            decision = decide(&seen, &self.config);
-        }
-        seen.rejections = cluster.perform(&seen.query, &decision.actions).await?;
-        if !seen.rejections.is_empty() {
-            decision = decide(&seen, &self.config);
-        }
-        if decision.status != seen.query.status {
-            cluster.write_status(&seen.query, &decision.status).await?;
-            for notice in events::between(&seen.query.status, &decision.status) {
-                info!(query = full_name(cached), reason = notice.reason, "{}", notice.note);
-                if let Err(error) = cluster.publish(&seen.query, notice).await {
-                    warn!(query = full_name(cached), "cannot record an Event: {error}");
-                }
+        let mut notices = Vec::new();
+        let look_again = self.advance(&cluster, cached, &mut notices).await;
+        for notice in notices {
+            info!(query = full_name(cached), reason = notice.reason, "{}", notice.note);
+            if let Err(error) = cluster.publish(cached, notice).await {
+                warn!(query = full_name(cached), "cannot record an Event: {error}");
             }
         }
-        Ok(decision.look_again)
+        look_again
     }
 
-    async fn observe(
+    async fn advance(
         &self,
         cluster: &Cluster,
-        (query, mut pods, copies): (Query, Vec<QueryPod>, Vec<String>),
-    ) -> kube::Result<Observed> {
-        // The cache has no order, and a message that names the first blocked pod must not flap.
-        pods.sort_by(|a, b| a.name.cmp(&b.name));
-        for pod in
-            pods.iter_mut().filter(|pod| pod.is_unexplained(now())).take(MOST_EXPLAINED).collect::<Vec<_>>()
-        {
-            let warnings = cluster.warnings_about(pod).await?;
-            pod.explain(warnings);
+        cached: &Query,
+        notices: &mut Vec<Notice>,
+    ) -> kube::Result<Duration> {
+        let has_all_pods = matches!(self.cached_pods.wait_until_ready().now_or_never(), Some(Ok(())));
+        let pods = self.cached_pods.state().iter().filter_map(|pod| QueryPod::of(cached, pod)).collect();
+        let objects = Objects { query: cached.clone(), pods, copies: self.config_maps.cached_copies(cached) };
+        let (mut objects, mut is_fresh) = (explained(cluster, objects).await?, false);
+        loop {
+            let mut seen = self.observe(objects).await?;
+            let mut decision = decide(&seen, &self.config);
+            // If its first status can be written, no pod of its own can exist. So a fleet lists no pods.
+            is_fresh |= has_all_pods && is_new(&seen) && decision.actions.is_empty();
+            if !is_fresh && needs_fresh_facts(&seen, &decision) {
+                let fresh = cluster.read(cached, !seen.copies.is_empty()).await?;
+                (objects, is_fresh) = (explained(cluster, fresh).await?, true);
+                continue;
+            }
+            let has_acted = !decision.actions.is_empty();
+            seen.rejections = cluster.perform(&seen.query, &decision.actions).await?;
+            if !seen.rejections.is_empty() {
+                decision = decide(&seen, &self.config);
+            }
+            if decision.status == seen.query.status {
+                return Ok(decision.look_again);
+            }
+            let query = cluster.write_status(&seen.query, &decision.status).await?;
+            notices.extend(events::between(&seen.query.status, &decision.status));
+            // An older CRD may have dropped a field, and the same would be written for ever.
+            if has_acted || !decision.look_again.is_zero() || query.status != decision.status {
+                return Ok(decision.look_again);
+            }
+            objects = Objects { query, pods: seen.pods, copies: seen.copies };
         }
+    }
+
+    async fn observe(&self, Objects { query, pods, copies }: Objects) -> kube::Result<Observed> {
         let mut seen = Observed {
             config_maps: self.config_maps.named_by(&query).await?,
             query,
@@ -98,13 +113,27 @@ impl Context {
     }
 }
 
-/// The caches may lag. They are good enough to report progress, to record a first attempt and to note that its driver
-/// exists, since a stale status cannot be written. They are not good enough to miss or to touch a pod.
+async fn explained(cluster: &Cluster, mut objects: Objects) -> kube::Result<Objects> {
+    // The cache has no order, and a message that names the first blocked pod must not flap.
+    objects.pods.sort_by(|a, b| a.name.cmp(&b.name));
+    let unexplained = objects.pods.iter_mut().filter(|pod| pod.is_unexplained(now()));
+    for pod in unexplained.take(MOST_EXPLAINED).collect::<Vec<_>>() {
+        let warnings = cluster.warnings_about(pod).await?;
+        pod.explain(warnings);
+    }
+    Ok(objects)
+}
+
+fn is_new(seen: &Observed) -> bool {
+    seen.query.status.observed_generation < 0 && seen.pods.is_empty()
+}
+
+/// The caches may lag. They are good enough to report progress and to note that a driver exists, since a stale status
+/// cannot be written. They are not good enough to miss or to touch a pod.
 fn needs_fresh_facts(seen: &Observed, decision: &Decision) -> bool {
     let (old, new) = (&seen.query.status, &decision.status);
     let unseen = |attempt: &Attempt| Attempt { driver_seen: false, ..attempt.clone() };
-    let is_first = old.observed_generation < 0 && seen.pods.is_empty();
-    !decision.actions.is_empty() || !(is_first || old.attempts().map(unseen).eq(new.attempts().map(unseen)))
+    !decision.actions.is_empty() || !old.attempts().map(unseen).eq(new.attempts().map(unseen))
 }
 
 /// In whole milliseconds, so that a time reads back from the status as it was written.
