@@ -1,3 +1,4 @@
+import fcntl
 import secrets
 from contextlib import closing
 
@@ -47,7 +48,7 @@ def small(query):
 
 @pytest.fixture
 def operator():
-    """For a test that changes the chart's release."""
+    """For a test that changes the chart's release, or stops a replica."""
     yield chart
     chart.upgrade({})
 
@@ -56,7 +57,19 @@ def pytest_collection_modifyitems(config, items):
     """A local run finds Kafka by the cluster's DNS, which a named cluster's host does not ask."""
     left_out = [item for item in items if node.LOAD_COMMAND and "local_run" in item.name]
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
+    items[:] = sorted((item for item in items if item not in left_out), key=runs_alone)
+
+
+def runs_alone(item):
+    return not {"operator", "example_payments"}.isdisjoint(item.fixturenames)
+
+
+@pytest.fixture(autouse=True)
+def turn(request):
+    """Tests run side by side, but for those that touch what all share."""
+    with (node.STATE / "tests.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if runs_alone(request.node) else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ def may(*request):
         return False
 
 
-def test_a_leader_that_dies_before_it_records_a_pod_leaves_one_driver(small):
+def test_a_leader_that_dies_before_it_records_a_pod_leaves_one_driver(small, operator):
     # The API server turns that write down, so the leader can be killed at just that point.
     rule = {
         "apiGroups": ["rillway.dev"],
@@ -46,7 +46,7 @@ def test_a_leader_that_dies_before_it_records_a_pod_leaves_one_driver(small):
         small.apply()
         driver = uids(wait.until("the driver", lambda: small.running_pods("driver")))
         assert not small.status().fields["attempt"]["driverSeen"]
-        leader = chart.leader()
+        leader = operator.leader()
         leader.signal("STOP")
     finally:
         node.run(
@@ -54,7 +54,7 @@ def test_a_leader_that_dies_before_it_records_a_pod_leaves_one_driver(small):
         )
 
     status = small.wait_until_ready()
-    assert chart.leader().uid != leader.uid
+    assert operator.leader().uid != leader.uid
     leader.kill()
     assert (uids(small.pods("driver")), status.restarts, status.failure) == (driver, 0, {})
 

@@ -32,7 +32,7 @@ def test_slots_and_pods_grow_with_the_topic(query, payments):
     del query.spec["sources"][0]["options"]["maxPartitions"]
     query.spec["trigger"] = {"realTime": {"checkpointInterval": "1 second"}}
     query.spec["shufflePartitions"] = 2
-    query.spec["executor"] = {"slots": 3}
+    query.spec["executor"] = {"slots": 3, "maxCount": 3}
     assert query.start().fields["slots"] == {"required": 6, "available": 6}
     pods = uids(query.running_pods())
 
@@ -46,13 +46,19 @@ def test_slots_and_pods_grow_with_the_topic(query, payments):
         grown = query.wait_until_ready()
         assert (grown.fields["slots"], grown.restarts) == ({"required": 8, "available": 9}, 0)
         assert len(query.running_pods("executor")) == 3 and pods < uids(query.running_pods())
+
+        payments.add_partitions(3)
+        (driver,) = query.running_pods("driver")
+        wait.until("a warning", lambda: "`executor.maxCount` allows 9" in driver.log())
         payments.wait_until_counted()
+        assert has_tasks(query.status(), [6, 2])
 
         query.spec["trigger"] = {"processingTime": "500 milliseconds"}
-        assert query.start().fields["executors"]["desired"] == 2
+        del query.spec["executor"]["maxCount"]
+        assert query.start().fields["executors"]["desired"] == 3
         payments.add_partitions(1)
-        query.wait_for("a third more", lambda status: has_tasks(status, [7, 2]))
-        assert query.wait_until_ready().fields["executors"]["desired"] == 3
+        query.wait_for("a tenth task", lambda status: has_tasks(status, [10, 2]))
+        assert query.wait_until_ready().fields["executors"]["desired"] == 4
 
     payments.wait_until_counted()
     assert payments.last_totals() == payments.expected()

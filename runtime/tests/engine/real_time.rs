@@ -295,7 +295,11 @@ async fn rows_flow_while_a_commit_hangs_and_progress_follows_the_commit() {
 
 #[test]
 fn what_cannot_stream_is_refused_with_the_reason() {
+    let broker = Broker::start();
+    let mut limited = broker.source("earliest");
+    limited["options"]["maxOffsetsPerTrigger"] = 10.into();
     for (changes, reason) in [
+        (json!({"sources": [limited]}), "maxOffsetsPerTrigger"),
         (json!({"sql": "SELECT key, sum(n) FROM events GROUP BY key ORDER BY key"}), "a sort must wait"),
         (json!({"sink": {"format": "console", "outputMode": "complete"}}), "rewrites the whole result"),
     ] {
