@@ -64,3 +64,4 @@ def beating(producer: Producer, input_topic: str, output_topic: str) -> Iterator
             background.repeating(lambda: pulse.hear(consumer), 0),
         ):
             yield pulse
+    producer.flush(kafka.TIMEOUT_SECONDS)
