@@ -55,6 +55,9 @@ pub struct StreamingQueryStatus {
     /// The same of a run that was stopped to make room for an edit, until that edit has begun.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Attempt>,
+    /// The same of where the query last ran. Only a new restore may take it elsewhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Written>,
 }
 
 const NEVER_OBSERVED: i64 = -1;
@@ -77,6 +80,7 @@ impl Default for StreamingQueryStatus {
             attempt: None,
             successor: None,
             fallback: None,
+            written: None,
         }
     }
 }
@@ -129,8 +133,6 @@ pub struct Attempt {
     pub image: String,
     /// The checkpoint's location.
     pub location: String,
-    /// Whether the query has written there, after which the location may not change.
-    pub location_fixed: bool,
     /// Whether the driver pod has been seen, which tells a lost pod from one that is yet to be created.
     pub driver_seen: bool,
     /// Whether `spec` has run or passed a handover's checks, so that an edit must pass them to replace it.
@@ -180,6 +182,19 @@ pub enum AttemptState {
     Completed,
     Refused,
     Displaced,
+}
+
+/// A checkpoint that the query has written to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Written {
+    /// Where it is.
+    pub location: String,
+    /// Whether that came from the operator's `checkpointRoot`.
+    pub is_default: bool,
+    /// The `id` of the restore that it ran with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore_id: Option<String>,
 }
 
 /// Task slots.

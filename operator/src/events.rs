@@ -14,6 +14,8 @@ const ROUTINE: [&str; 7] = [
 ];
 const NORMAL: [&str; 6] =
     ["Running", "Suspending", "Suspended", "Completed", "HandingOver", "StoppingOldDriver"];
+/// In the message about an edit, it comes before the cause.
+pub const OLD_RUN_DOWN: &str = "The old run is down: ";
 /// The API server takes no longer note.
 const MOST_NOTE_BYTES: usize = 1024;
 
@@ -34,7 +36,17 @@ pub fn between(old: &StreamingQueryStatus, new: &StreamingQueryStatus) -> Vec<No
         });
         is_new && !ROUTINE.contains(&ready.reason.as_str())
     });
-    failure.into_iter().chain(change.map(|ready| notice(&ready.reason, &ready.message))).collect()
+    let change = change.map(|ready| notice(&ready.reason, &ready.message));
+    let outage = outage_in(new).filter(|cause| outage_in(old) != Some(cause));
+    failure.into_iter().chain(change).chain(outage.map(|cause| notice("OldRunDown", cause))).collect()
+}
+
+pub fn is_trouble(reason: &str) -> bool {
+    !ROUTINE.contains(&reason) && !NORMAL.contains(&reason)
+}
+
+fn outage_in(status: &StreamingQueryStatus) -> Option<&str> {
+    Some(status.conditions.first()?.message.split_once(OLD_RUN_DOWN)?.1)
 }
 
 fn notice(reason: &str, message: &str) -> Notice {

@@ -841,9 +841,6 @@ spec:
                   location:
                     description: The checkpoint's location.
                     type: string
-                  locationFixed:
-                    description: Whether the query has written there, after which the location may not change.
-                    type: boolean
                   number:
                     description: Counts up from 1, and is part of the pods' names.
                     format: int64
@@ -900,7 +897,6 @@ spec:
                 - lastExecutor
                 - lastExecutorAtFailure
                 - location
-                - locationFixed
                 - number
                 - spec
                 - state
@@ -1038,9 +1034,6 @@ spec:
                   location:
                     description: The checkpoint's location.
                     type: string
-                  locationFixed:
-                    description: Whether the query has written there, after which the location may not change.
-                    type: boolean
                   number:
                     description: Counts up from 1, and is part of the pods' names.
                     format: int64
@@ -1097,7 +1090,6 @@ spec:
                 - lastExecutor
                 - lastExecutorAtFailure
                 - location
-                - locationFixed
                 - number
                 - spec
                 - state
@@ -1273,9 +1265,6 @@ spec:
                   location:
                     description: The checkpoint's location.
                     type: string
-                  locationFixed:
-                    description: Whether the query has written there, after which the location may not change.
-                    type: boolean
                   number:
                     description: Counts up from 1, and is part of the pods' names.
                     format: int64
@@ -1332,10 +1321,25 @@ spec:
                 - lastExecutor
                 - lastExecutorAtFailure
                 - location
-                - locationFixed
                 - number
                 - spec
                 - state
+                type: object
+              written:
+                description: The same of where the query last ran. Only a new restore may take it elsewhere.
+                properties:
+                  isDefault:
+                    description: Whether that came from the operator's `checkpointRoot`.
+                    type: boolean
+                  location:
+                    description: Where it is.
+                    type: string
+                  restoreId:
+                    description: The `id` of the restore that it ran with.
+                    type: string
+                required:
+                - isDefault
+                - location
                 type: object
             type: object
         required:

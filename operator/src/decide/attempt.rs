@@ -27,7 +27,6 @@ pub fn next(seen: &Observed, status: &StreamingQueryStatus, template: Attempt) -
         copies: template.copies,
         image: template.image,
         location: template.location,
-        location_fixed: template.location_fixed,
         proven: template.proven,
         required_slots: template.required_slots,
         driver_failures: template.driver_failures,
@@ -42,7 +41,8 @@ pub fn retry_when_due(seen: &Observed, status: &mut StreamingQueryStatus) {
         status.attempt = Some(next(seen, status, ended));
     }
     if let Some(ended) = status.successor.as_mut().and_then(|attempt| take_due(seen, attempt)) {
-        status.successor = Some(next(seen, status, ended));
+        // No other field of the status tells why an edit fails.
+        status.successor = Some(Attempt { failure: ended.failure.clone(), ..next(seen, status, ended) });
     }
 }
 

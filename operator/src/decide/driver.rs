@@ -12,11 +12,7 @@ const REFUSED_EXIT_CODE: i32 = 2;
 
 pub fn follow(seen: &Observed, config: &Config, attempt: &mut Attempt) {
     let (pod, report) = (seen.driver_of(attempt), seen.report_of(attempt));
-    let has_run = report.as_ref().is_some_and(|report| {
-        matches!(report.phase, DriverPhase::Running | DriverPhase::Completed) || report.progress.is_some()
-    });
-    attempt.location_fixed |= has_run;
-    attempt.proven |= has_run;
+    attempt.proven |= seen.has_run(attempt);
     if attempt.state != AttemptState::Active {
         return;
     }

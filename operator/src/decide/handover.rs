@@ -16,8 +16,8 @@ const TIME_TO_STOP: Duration = Duration::from_secs(45);
 
 /// Whether an edit must pass its checks before this attempt is given up for it.
 pub fn is_worth_keeping(attempt: &Attempt) -> bool {
-    use AttemptState::{Active, Drained, Failed, Yielded};
-    attempt.proven && matches!(attempt.state, Active | Failed | Drained | Yielded)
+    use AttemptState::{Active, Completed, Drained, Failed, Yielded};
+    attempt.proven && matches!(attempt.state, Active | Failed | Drained | Yielded | Completed)
 }
 
 /// It may have taken the checkpoint unasked, if the old driver has ended meanwhile.
@@ -27,7 +27,7 @@ pub fn admit_if_begun(seen: &Observed, status: &mut StreamingQueryStatus) {
             AttemptState::NoRoom => (AttemptState::Drained, Some(seen.time())),
             state => (state, successor.retry_time.clone()),
         };
-        status.attempt = Some(Attempt { proven: true, state, retry_time, ..successor });
+        status.attempt = Some(Attempt { proven: true, state, retry_time, ..as_current(&successor) });
     }
 }
 
@@ -40,8 +40,11 @@ pub fn admit_when_due(seen: &Observed, config: &Config, status: &mut StreamingQu
     // With no room even for its driver, the edit is unchecked, and may replace only a query that has none either.
     let makes_way = is_kept_out(successor) && (phase == Some(WaitingForSlots) || is_kept_out(current));
     if phase == Some(Standby) || makes_way || !is_worth_keeping(current) {
-        let admitted =
-            Attempt { proven: phase == Some(Standby), waiting_since: Some(seen.time()), ..successor.clone() };
+        let admitted = Attempt {
+            proven: phase == Some(Standby),
+            waiting_since: Some(seen.time()),
+            ..as_current(successor)
+        };
         status.fallback = status.attempt.replace(admitted).filter(|_| makes_way);
         status.successor = None;
     }
@@ -67,6 +70,12 @@ pub fn end_standby_when_due(seen: &Observed, attempt: &mut Attempt) {
     if is_held && seen.is_past(&attempt.waiting_since, TIME_TO_STOP) {
         (attempt.state, attempt.retry_time) = (AttemptState::Drained, Some(seen.time()));
     }
+}
+
+/// What it has overcome beside the old run is no failure of the query's.
+fn as_current(successor: &Attempt) -> Attempt {
+    let failure = successor.failure.clone().filter(|_| successor.state != AttemptState::Active);
+    Attempt { failure, ..successor.clone() }
 }
 
 fn is_yet_to_begin(seen: &Observed, attempt: &Attempt) -> bool {

@@ -12,6 +12,7 @@ mod executors;
 mod failure;
 mod files;
 mod handover;
+mod location;
 mod observed;
 mod pace;
 mod refused;
@@ -52,6 +53,7 @@ pub fn decide(seen: &Observed, config: &Config) -> Decision {
     handover::admit_if_begun(seen, &mut status);
     status.attempt.iter_mut().chain(&mut status.successor).for_each(follow);
     summary::take_in(seen, &mut status);
+    location::fix_once_written(seen, &mut status);
 
     let refusal = edit::apply(seen, config, &mut status).err();
     handover::admit_when_due(seen, config, &mut status);

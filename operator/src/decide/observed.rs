@@ -79,6 +79,12 @@ impl Observed {
         exit.map_or_else(|| self.answer_of(attempt).cloned(), |exit| exit.report())
     }
 
+    pub(super) fn has_run(&self, attempt: &Attempt) -> bool {
+        self.report_of(attempt).is_some_and(|report| {
+            matches!(report.phase, DriverPhase::Running | DriverPhase::Completed) || report.progress.is_some()
+        })
+    }
+
     /// Whether the attempt is active, and its driver has just shown that it is planned and not about to end.
     pub(super) fn has_working_driver(&self, attempt: &Attempt) -> bool {
         use DriverPhase::{Running, Standby, Starting, WaitingForSlots};

@@ -2,13 +2,14 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
-use rillway_crds::status::{Phase, StreamingQueryStatus};
+use rillway_crds::status::{AttemptState, Phase, StreamingQueryStatus};
 
 use super::failure;
 use super::observed::Observed;
 use super::refused::Refused;
 use super::verdict::Health::{self, Ready, Reconciling, Stalled};
-use super::verdict::Verdict;
+use super::verdict::{Verdict, outage, sentence};
+use crate::events::OLD_RUN_DOWN;
 
 /// A refused spec stalls the resource, while the phase still tells what the older one is doing.
 pub fn write(
@@ -17,7 +18,7 @@ pub fn write(
     refused: Option<&Refused>,
     status: &mut StreamingQueryStatus,
 ) {
-    let verdict = match refused {
+    let mut verdict = match refused {
         None => verdict.clone(),
         Some(Refused { refusal, .. }) if seen.query.suspended => Verdict {
             message: format!("{} It cannot resume as it is: {refusal}", verdict.message),
@@ -27,10 +28,15 @@ pub fn write(
             Stalled.verdict(verdict.phase, reason, refusal.to_string())
         }
         Some(Refused { reason, refusal, is_final: false }) => {
-            let phase = if status.attempt.is_some() { verdict.phase } else { Phase::Pending };
+            let has_run = status.attempts().any(|attempt| attempt.state != AttemptState::Suspended);
+            let phase = if has_run { verdict.phase } else { Phase::Pending };
             Reconciling.verdict(phase, reason, refusal.to_string())
         }
     };
+    // An edit that waits must not hide what keeps the old run down.
+    if let Some(cause) = outage(seen, status).filter(|_| refused.is_some() || status.successor.is_some()) {
+        verdict.message = format!("{} {OLD_RUN_DOWN}{cause}", sentence(&verdict.message));
+    }
     // `kubectl get` shows only a message's first line.
     let message = failure::clipped(&verdict.message.split_whitespace().collect::<Vec<_>>().join(" "));
     let whole_seconds = Time(Timestamp::from_second(seen.now.as_second()).unwrap_or(seen.now));

@@ -17,6 +17,7 @@ pub fn take_in(seen: &Observed, status: &mut StreamingQueryStatus) {
     if status.checkpoint.as_ref().is_none_or(|known| known.location != attempt.location) {
         status.checkpoint =
             Some(CheckpointStatus { location: attempt.location.clone(), ..Default::default() });
+        status.progress = None;
     }
     if stored.is_none() {
         (status.slots, status.stages) = (None, Vec::new());

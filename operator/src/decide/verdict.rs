@@ -6,6 +6,7 @@ use rillway_crds::status::{Attempt, AttemptState, Phase, StreamingQueryStatus};
 use self::Health::{Ready, Reconciling, Stalled};
 use super::attempt::spec_of;
 use super::observed::{Observed, Rejection};
+use crate::events;
 use crate::pod::{PodState, QueryPod};
 
 pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
@@ -46,15 +47,36 @@ pub fn judge(seen: &Observed, status: &StreamingQueryStatus) -> Verdict {
     };
     let Some(successor) = &status.successor else { return current };
     let edit = judge_attempt(seen, successor, status.attempt.as_ref());
-    let meanwhile = if current.health == Ready { "The old run goes on." } else { "The old run is kept." };
-    let message = format!("{} {meanwhile}", edit.message);
-    match (edit.health, edit.reason.as_str()) {
-        (Stalled, reason) => Stalled.verdict(current.phase, reason, message),
-        (_, "StartingDriver" | "WaitingForDriver" | "Planning" | "WaitingForSlots") => {
-            Reconciling.verdict(Phase::Upgrading, "HandingOver", message)
+    let meanwhile = match current.phase {
+        Phase::Running if current.health == Ready => " The old run goes on.",
+        _ if outage(seen, status).is_some() => "",
+        _ => " The old run is kept.",
+    };
+    let message = |text: &str| format!("{}{meanwhile}", sentence(text));
+    let is_starting = ["StartingDriver", "WaitingForDriver", "Planning"].contains(&&*edit.reason);
+    match (edit.health, &successor.failure) {
+        (Stalled, _) => Stalled.verdict(current.phase, &edit.reason, message(&edit.message)),
+        (_, Some(failure)) if is_starting => {
+            let text = format!("{} Trying again.", sentence(&failure.message));
+            Reconciling.verdict(Phase::Upgrading, "BackingOff", message(&text))
         }
-        (_, reason) => Reconciling.verdict(Phase::Upgrading, reason, message),
+        _ if is_starting || edit.reason == "WaitingForSlots" => {
+            Reconciling.verdict(Phase::Upgrading, "HandingOver", message(&edit.message))
+        }
+        _ => Reconciling.verdict(Phase::Upgrading, &edit.reason, message(&edit.message)),
     }
+}
+
+/// What keeps the current attempt from running, if that is more than an ordinary start.
+pub fn outage(seen: &Observed, status: &StreamingQueryStatus) -> Option<String> {
+    let attempt = status.attempt.as_ref().filter(|attempt| attempt.state != AttemptState::Suspended)?;
+    let verdict = judge_attempt(seen, attempt, status.successor.as_ref());
+    (verdict.health != Ready && events::is_trouble(&verdict.reason)).then_some(verdict.message)
+}
+
+/// Kubernetes' messages have no full stop.
+pub fn sentence(text: &str) -> String {
+    format!("{}.", text.trim_end().trim_end_matches('.'))
 }
 
 /// A successor is judged `beside` the current attempt.

@@ -8,6 +8,7 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Precon
 use kube::{Api, Client, Error, Resource, ResourceExt, Result};
 use rillway_crds::status::StreamingQueryStatus;
 use serde_json::json;
+use tracing::warn;
 
 use super::config_maps::copies_among;
 use crate::decide::{Action, Rejection};
@@ -74,11 +75,19 @@ impl Cluster {
                 continue;
             }
             match self.perform_one(query, action).await {
+                // The server is busy, or a ConfigMap has just gone. Neither is a refusal.
+                Err(Error::Api(status)) if matches!(status.code, 404 | 429) => {
+                    return Err(Error::Api(status));
+                }
                 Err(Error::Api(status)) if creates => rejections.push(Rejection {
                     attempt,
                     is_final: status.is_invalid(),
                     message: status.message,
                 }),
+                // A webhook, say. The next pass tries again, and the status must not freeze meanwhile.
+                Err(Error::Api(status)) if !status.is_conflict() => {
+                    warn!(query = query.name_any(), "a deletion was turned down: {}", status.message)
+                }
                 other => other?,
             }
         }

@@ -9,20 +9,21 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::reflector::Store;
 use kube::{Client, ResourceExt};
 use rillway_crds::driver::API_PORT;
-use rillway_crds::status::Attempt;
+use rillway_crds::status::{Attempt, StreamingQueryStatus};
 use tracing::{info, warn};
 
 use super::cluster::{Cluster, Objects};
 use super::config_maps::ConfigMaps;
 use super::drivers::Drivers;
 use crate::decide::{Decision, Observed, are_rivals, decide};
-use crate::events::Notice;
 use crate::pod::QueryPod;
 use crate::query::Query;
 use crate::{Config, events};
 
 /// Pods whose Events one pass reads.
 const MOST_EXPLAINED: usize = 4;
+
+const AFTER_LOST_FIELDS: Duration = Duration::from_secs(10);
 
 pub struct Context {
     pub client: Client,
@@ -37,24 +38,7 @@ pub struct Context {
 impl Context {
     /// Says when to look again.
     pub async fn pass(&self, cached: &Query) -> kube::Result<Duration> {
-        let cluster = Cluster::new(&self.client, cached);
-        let mut notices = Vec::new();
-        let look_again = self.advance(&cluster, cached, &mut notices).await;
-        for notice in notices {
-            info!(query = full_name(cached), reason = notice.reason, "{}", notice.note);
-            if let Err(error) = cluster.publish(cached, notice).await {
-                warn!(query = full_name(cached), "cannot record an Event: {error}");
-            }
-        }
-        look_again
-    }
-
-    async fn advance(
-        &self,
-        cluster: &Cluster,
-        cached: &Query,
-        notices: &mut Vec<Notice>,
-    ) -> kube::Result<Duration> {
+        let cluster = &Cluster::new(&self.client, cached);
         let has_all_pods = matches!(self.cached_pods.wait_until_ready().now_or_never(), Some(Ok(())));
         let pods = self.cached_pods.state().iter().filter_map(|pod| QueryPod::of(cached, pod)).collect();
         let objects = Objects { query: cached.clone(), pods, copies: self.config_maps.cached_copies(cached) };
@@ -78,9 +62,12 @@ impl Context {
                 return Ok(decision.look_again);
             }
             let query = cluster.write_status(&seen.query, &decision.status).await?;
-            notices.extend(events::between(&seen.query.status, &decision.status));
-            // An older CRD may have dropped a field, and the same would be written for ever.
-            if has_acted || !decision.look_again.is_zero() || query.status != decision.status {
+            announce(cluster, &seen.query, &decision.status).await;
+            if !query.status.attempts().eq(decision.status.attempts()) {
+                warn!(query = full_name(cached), "its status lost fields: apply this release's CRD");
+                return Ok(AFTER_LOST_FIELDS);
+            }
+            if has_acted || !decision.look_again.is_zero() {
                 return Ok(decision.look_again);
             }
             objects = Objects { query, pods: seen.pods, copies: seen.copies };
@@ -110,6 +97,15 @@ impl Context {
         let waits = query.status.attempt.as_ref().is_some_and(|attempt| attempt.waiting_since.is_some());
         waits
             && self.cached_queries.iter().any(|store| store.find(|other| are_rivals(query, other)).is_some())
+    }
+}
+
+async fn announce(cluster: &Cluster, query: &Query, written: &StreamingQueryStatus) {
+    for notice in events::between(&query.status, written) {
+        info!(query = full_name(query), reason = notice.reason, "{}", notice.note);
+        if let Err(error) = cluster.publish(query, notice).await {
+            warn!(query = full_name(query), "cannot record an Event: {error}");
+        }
     }
 }
 

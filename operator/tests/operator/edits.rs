@@ -193,8 +193,21 @@ fn a_new_token_restarts_the_query_in_every_phase_and_taking_it_away_does_not() {
         world.bring_up();
         assert!(!old.contains(&world.driver()), "{phase:?}");
         let pods = world.pods.clone();
-        world.edit("restartToken", json!(null));
-        world.drain();
-        assert_eq!(world.pods, pods);
+        for token in [json!(null), json!("1")] {
+            world.edit("restartToken", token);
+            world.drain();
+            assert_eq!(world.pods, pods);
+        }
     }
+}
+
+#[test]
+fn a_resumed_query_that_waits_for_a_config_map_is_pending() {
+    let mut world = World::running();
+    world.edit("suspend", json!(true));
+    world.drain();
+    world.edit("files", json!([{"configMap": {"name": "code"}}]));
+    world.edit("suspend", json!(false));
+    world.drain();
+    world.assert_shows(Phase::Pending, "Reconciling/ConfigMapNotFound", "code");
 }

@@ -185,3 +185,47 @@ fn an_old_driver_that_never_stops_does_not_hold_the_new_run_for_ever() {
     assert!(!json!(world.pods[0].spec).to_string().contains("--after"));
     assert_eq!((world.status().running_generation, world.status().last_failure), (Some(2), None));
 }
+
+#[test]
+fn a_stalled_edit_does_not_hide_that_the_old_run_is_down() {
+    for reason in ["Refused", "InvalidSpec"] {
+        let (mut world, old) = edited();
+        world.driver_ends(2, "Refused");
+        if reason == "InvalidSpec" {
+            world.edit("sources", json!("not a list"));
+        }
+        world.vanish(&old[0]);
+        world.drain();
+        world.leave_unscheduled(FULL);
+        world.assert_shows(Phase::Pending, &format!("Stalled/{reason}"), ". The old run is down: Pod ");
+        let outages: Vec<_> = world.events.iter().filter(|event| event.reason == "OldRunDown").collect();
+        assert!(matches!(outages[..], [event] if event.note.contains("Insufficient cpu")), "{outages:?}");
+    }
+}
+
+#[test]
+fn an_edit_that_fails_shows_why_through_its_retries_and_is_forgiven_when_it_runs() {
+    let (mut world, _) = edited();
+    for _ in 0..3 {
+        world.driver_ends(1, "Failed");
+        world.wait(300);
+        world.assert_shows(Phase::Upgrading, "Reconciling/BackingOff", "Its own words. Trying again.");
+    }
+    assert_eq!(world.warnings(), ["BackingOff"]);
+    world.bring_up();
+    assert_eq!(world.status().last_failure, None);
+}
+
+#[test]
+fn reverting_a_bad_edit_does_not_run_a_completed_query_again() {
+    let mut world = World::running();
+    world.driver_ends(0, "Completed");
+    world.edit("sql", json!("SELECT wrong"));
+    world.drain();
+    world.driver_ends(2, "Refused");
+    world.assert_shows(Phase::Completed, "Stalled/Refused", "The old run is kept.");
+    world.edit("sql", World::new().resource["spec"]["sql"].clone());
+    world.drain();
+    world.assert_shows(Phase::Completed, "Ready/Completed", "");
+    assert_eq!((world.pods.len(), world.created.len()), (0, 5));
+}

@@ -111,3 +111,22 @@ fn a_new_restore_moves_the_location_once() {
     world.drain();
     world.assert_shows(Phase::Running, "Stalled/CheckpointLocationChanged", "`s3://streams/other`");
 }
+
+#[test]
+fn a_move_that_fails_leaves_the_old_checkpoint_guarded() {
+    let mut world = World::running();
+    world.edit("upgrade", json!({"strategy": "Recreate"}));
+    let restore = json!({"id": "move", "from": "s3://streams/typo"});
+    world.edit("checkpoint", json!({"location": "s3://streams/other", "restore": restore}));
+    world.drain();
+    world.driver_ends(2, "Refused");
+    assert_eq!(world.status().progress, None);
+    for location in ["s3://streams/other", "s3://streams/third"] {
+        world.edit("checkpoint", json!({"location": location}));
+        world.drain();
+        world.assert_shows(Phase::Failed, "Stalled/CheckpointLocationChanged", "`s3://streams/totals`");
+    }
+    world.edit("checkpoint", json!({"location": "s3://streams/totals"}));
+    world.bring_up();
+    world.assert_shows(Phase::Running, "Ready/Running", "");
+}
