@@ -1,7 +1,7 @@
 # The logic is in scripts/, and docs/development.md explains it.
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint conformance properties python-tests e2e cluster cluster-down build bench bench-latency bench-cluster soak
+.PHONY: help demo test lint conformance properties python-tests connectors e2e cluster cluster-down build bench bench-latency bench-cluster bench-connectors soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,9 +27,13 @@ properties: ## Compare with plain computations on random streams (TESTS= and SEE
 python-tests: ## Test processors, functions, sinks and listeners (TESTS= chooses)
 	@scripts/python-tests $${TESTS:+-k "$$TESTS"}
 
-e2e: ## Test on a throw-away Kubernetes with Kafka and S3 (TESTS='suspend or edit' chooses)
+connectors: ## Test each connector against its server, on loopback (TESTS= chooses)
+	@scripts/connectors $${TESTS:+-k "$$TESTS"}
+
+e2e: ## Test on a throw-away Kubernetes, and then the connectors (TESTS='suspend or edit' chooses among the first)
 	@$(if $(filter command,$(origin CONTEXT)),RILLWAY_CONTEXT="$$CONTEXT" RILLWAY_HOST_IP="$$HOST_IP" RILLWAY_LOAD="$$LOAD") \
 		scripts/e2e $${TESTS:+-k "$$TESTS"}
+	@$(if $(TESTS)$(filter command,$(origin CONTEXT)),,scripts/connectors)
 
 cluster: ## Leave that cluster up, with the operator installed
 	@scripts/cluster up
@@ -50,9 +54,13 @@ bench-latency: ## Time records from Kafka to Kafka, beside a bare loop, Spark an
 bench-cluster: ## Measure the gap in a query's output when it is edited or killed, and 1,000 queries at once (WORKLOAD= and RUNS= choose)
 	@RILLWAY_PROFILE=release scripts/cluster with python -m bench.cluster $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
 
-soak: ## Try thousands of seeds of faults, build the image, kill a query 50 times, and check each operator at ten times the input
+bench-connectors: ## Measure the Kafka source, the PostgreSQL sink and a folder of 100,000 files (WORKLOAD= and RUNS= choose)
+	@scripts/bench-connectors $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
+
+soak: ## Try thousands of seeds of faults, build the image, take over from Spark, kill a query 50 times, and check each operator at ten times the input
 	@FAULT_SEEDS=10000 scripts/cargo test --release --workspace --locked --test engine faults::
 	@OPERATOR_SEEDS=3000 scripts/cargo test --release --workspace --locked --test operator settling::
 	@scripts/image-soak
+	@scripts/connectors -m spark
 	@scripts/kills $${SEED:+--seed "$$SEED"}
 	@scripts/bench --workload scaling $${RUNS:+--runs "$$RUNS"}

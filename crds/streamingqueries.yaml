@@ -46,7 +46,7 @@ spec:
                         type: boolean
                     type: object
                   location:
-                    description: An `s3://`, `s3a://` or `file://` URL, or a path. On a cluster the default is `<the operator's checkpointRoot>/<namespace>/<name>`; a local run uses a temporary folder.
+                    description: An `s3://`, `s3a://`, `gs://`, `abfss://`, `wasbs://` or `file://` URL, or a path. On a cluster the default is `<the operator's checkpointRoot>/<namespace>/<name>`; a local run uses a temporary folder.
                     minLength: 1
                     type: string
                   options:
@@ -68,6 +68,10 @@ spec:
                         description: The checkpoint that keeps the commit, if it is not the query's own. It is read with the same `options`.
                         minLength: 1
                         type: string
+                      fromSpark:
+                        description: The checkpoint of a stopped Spark query with no state, whose Kafka offsets and seen files this query takes over. It is read with the same `options`, and never changed.
+                        minLength: 1
+                        type: string
                       id:
                         description: Any text. A restore whose id the checkpoint has applied does nothing, so it can stay in the manifest.
                         maxLength: 128
@@ -81,8 +85,8 @@ spec:
                     - id
                     type: object
                     x-kubernetes-validations:
-                    - message: set at most one of `commit`, `time` and `fresh`, and no `from` with `fresh`.
-                      rule: "has(self.fresh) && self.fresh ? !has(self.commit) && !has(self.time) && !has(self.from) : !(has(self.commit) && has(self.time))"
+                    - message: set at most one of `commit`, `time`, `fresh` and `fromSpark`, and `from` with neither of the last two.
+                      rule: "[has(self.commit) || has(self.time) || has(self.from), has(self.fresh) && self.fresh, has(self.fromSpark)].filter(given, given).size() < 2 && !(has(self.commit) && has(self.time))"
                   retain:
                     description: The commits to which `restore` can go back. All that they do not need is deleted.
                     properties:

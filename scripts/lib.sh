@@ -95,6 +95,14 @@ need_minio() {
   export PATH=$PATH:$CACHE/minio/bin
 }
 
+# Its programs alone: the package would also make a cluster, and start it.
+need_postgres() {
+  if compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then return; fi
+  need_packages postgresql-common
+  as_root sed -i 's/^#* *create_main_cluster.*/create_main_cluster = false/' /etc/postgresql-common/createcluster.conf
+  need_packages postgresql
+}
+
 # debootstrap_into FOLDER PACKAGES: a tree of this host's Debian, whose libraries the programs are built for.
 debootstrap_into() {
   local release mirror

@@ -19,7 +19,7 @@ const MOST_COMMITS: u32 = 10_000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CheckpointSpec {
-    /// An `s3://`, `s3a://` or `file://` URL, or a path. On a cluster the default is
+    /// An `s3://`, `s3a://`, `gs://`, `abfss://`, `wasbs://` or `file://` URL, or a path. On a cluster the default is
     /// `<the operator's checkpointRoot>/<namespace>/<name>`; a local run uses a temporary folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1))]
@@ -75,8 +75,9 @@ pub struct RetainSpec {
     pub duration: Option<String>,
 }
 
-/// Where the query goes on from. With none of `commit`, `time` and `fresh`, it is the last commit.
+/// Where the query goes on from. With none of `commit`, `time`, `fresh` and `fromSpark`, it is the last commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules::restore()))]
 pub struct RestoreSpec {
     /// Any text. A restore whose id the checkpoint has applied does nothing, so it can stay in the manifest.
@@ -97,6 +98,11 @@ pub struct RestoreSpec {
     /// True starts over, with no state and from the sources' starting positions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fresh: Option<bool>,
+    /// The checkpoint of a stopped Spark query with no state, whose Kafka offsets and seen files this query takes
+    /// over. It is read with the same `options`, and never changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1))]
+    pub from_spark: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -120,6 +126,7 @@ pub struct Restore {
     /// None starts over.
     pub point: Option<Point>,
     pub from: Option<String>,
+    pub from_spark: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +134,16 @@ pub enum Point {
     Commit(u64),
     Time(DateTime<Utc>),
     Latest,
+}
+
+/// The same for each spelling of one place in a store.
+pub fn canonical_location(location: &str) -> String {
+    let location = location.trim_end_matches('/');
+    match location.split_once("://") {
+        Some(("s3a", rest)) => format!("s3://{rest}"),
+        Some(("abfs" | "wasb" | "wasbs", rest)) => format!("abfss://{}", rest.replacen(".blob.", ".dfs.", 1)),
+        _ => location.to_owned(),
+    }
 }
 
 impl Checkpointing {
@@ -158,10 +175,11 @@ impl Checkpointing {
 }
 
 impl Restore {
-    fn of(RestoreSpec { id, commit, time, from, fresh }: RestoreSpec) -> Result<Self, Refusal> {
+    fn of(RestoreSpec { id, commit, time, from, fresh, from_spark }: RestoreSpec) -> Result<Self, Refusal> {
         const PLACE: &str = "spec.checkpoint.restore";
-        let point = match (commit, time, fresh == Some(true)) {
-            (None, None, true) if from.is_none() => None,
+        let is_fresh = fresh == Some(true);
+        let point = match (commit, time, is_fresh || from_spark.is_some()) {
+            (None, None, true) if from.is_none() && is_fresh != from_spark.is_some() => None,
             (None, None, false) => Some(Point::Latest),
             (Some(commit), None, false) => Some(Point::Commit(commit.unsigned_abs())),
             (None, Some(time), false) => Some(Point::Time(time.parse().map_err(|_| {
@@ -171,6 +189,6 @@ impl Restore {
             })?)),
             _ => return Err(Refusal::new(PLACE, rules::ONE_POINT)),
         };
-        Ok(Self { id, point, from })
+        Ok(Self { id, point, from, from_spark })
     }
 }

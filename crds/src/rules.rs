@@ -12,7 +12,8 @@ pub const ONE_HOLDER: &str = "set exactly one of `configMap` and `secret`.";
 pub const PYTHON_REFERENCE: &str =
     "write it as `module:name`, such as `fraud:Detector` for that class in `fraud.py`.";
 pub const TIME_MODES: &str = "it is one of `None`, `ProcessingTime` and `EventTime`.";
-pub const ONE_POINT: &str = "set at most one of `commit`, `time` and `fresh`, and no `from` with `fresh`.";
+pub const ONE_POINT: &str =
+    "set at most one of `commit`, `time`, `fresh` and `fromSpark`, and `from` with neither of the last two.";
 pub const PROGRESS_NEEDS_TIME: &str = "a query with `once` or `availableNow` ends by itself, and has no latency to \
                                        save. Turn it off, and use `asyncState`.";
 pub const LONGER_THAN_ZERO: &str = "it must be longer than zero.";
@@ -74,8 +75,8 @@ pub fn time_mode() -> Value {
 
 pub fn restore() -> Value {
     json!([{
-        "rule": "has(self.fresh) && self.fresh ? !has(self.commit) && !has(self.time) && !has(self.from) \
-                 : !(has(self.commit) && has(self.time))",
+        "rule": "[has(self.commit) || has(self.time) || has(self.from), has(self.fresh) && self.fresh, \
+                 has(self.fromSpark)].filter(given, given).size() < 2 && !(has(self.commit) && has(self.time))",
         "message": ONE_POINT,
     }])
 }

@@ -2,7 +2,7 @@
 
 import socket
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +21,16 @@ _CLUSTER_ID = "cmlsbHdheS10ZXN0LWthZg"
 class Broker:
     address: str
 
-    def prepare(self, folder: Path, controller: str, jars: Path, jvm: list[str]) -> list[str]:
-        """Format a new folder, and return the command that serves it."""
+    def prepare(
+        self,
+        folder: Path,
+        controller: str,
+        jars: Path,
+        jvm: list[str],
+        more: Mapping[str, object] | None = None,
+        format_flags: Sequence[str] = (),
+    ) -> list[str]:
+        """Format a new folder, and return the command that serves it with `more` settings."""
         settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
@@ -43,13 +51,16 @@ class Broker:
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
+            **(more or {}),
         }
         folder.mkdir()
         file = folder / "server.properties"
         file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         java = ["java", *jvm, "-cp", f"{jars}/*"]
         command = [*java, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(file)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            [*command, *format_flags], capture_output=True, text=True, errors="replace"
+        )
         if done.returncode:
             raise OSError(f"Kafka did not format {folder}:\n{(done.stdout + done.stderr)[-2000:]}")
         return [*java, "kafka.Kafka", str(file)]
@@ -69,13 +80,13 @@ class Broker:
         new = [NewTopic(name, partitions, 1) for name in names]
         for creation in admin.create_topics(new).values():
             creation.result(TIMEOUT_SECONDS)
-        self._wait_until_served(names, partitions)
+        self.wait_until_served(names, partitions)
 
     def grow_topic(self, name: str, partitions: int) -> None:
         """Give it so many partitions in all."""
         admin = self._admin()
         admin.create_partitions([NewPartitions(name, partitions)])[name].result(TIMEOUT_SECONDS)
-        self._wait_until_served((name,), partitions)
+        self.wait_until_served((name,), partitions)
 
     def delete_topics(self, *names: str) -> None:
         admin = self._admin()
@@ -89,7 +100,7 @@ class Broker:
                 deletion.result(TIMEOUT_SECONDS)
             wait.until(f"the topics {doomed} to go", lambda: not present())
 
-    def _wait_until_served(self, names: tuple[str, ...], partitions: int) -> None:
+    def wait_until_served(self, names: tuple[str, ...], partitions: int) -> None:
         admin = self._admin()
 
         def served() -> bool:

@@ -27,7 +27,7 @@ pub struct Definition {
     pub manifest: StreamingQuery,
     pub places: Places,
     pub console_style: ConsoleStyle,
-    /// By the name of a source or a table: what its files showed, where the manifest does not say it all.
+    /// By the name of a source or a table: what its input showed, where the manifest does not say it all.
     pub schemas: BTreeMap<String, FoundSchema>,
     pub processors: Processors,
 }
@@ -114,7 +114,8 @@ impl Definition {
             options: options_at(&input.place, input.options)?,
             places: &self.places,
             time_zone: self.zone()?,
-            real_time: Trigger::of(&self.manifest.spec)?.is_real_time(),
+            trigger: Trigger::of(&self.manifest.spec)?,
+            parse_columns: ddl::parse_columns,
         })
     }
 
@@ -130,9 +131,14 @@ impl Definition {
         })
     }
 
-    /// Whether files or Python code may have something to add to the manifest.
+    /// Whether inputs or Python code may have something to add to the manifest.
     pub fn is_incomplete(&self) -> Result<bool> {
-        Ok(self.sources().chain(self.tables()).any(|input| input.has_path()) || self.python()?.is_used()?)
+        for input in self.sources().chain(self.tables()) {
+            if rillway_connectors::may_complete_schema(&self.configure(&input)?) {
+                return Ok(true);
+            }
+        }
+        self.python()?.is_used()
     }
 
     /// With what they add, for going on from this record.
@@ -156,7 +162,7 @@ impl Definition {
                     .map(|schema| types::columns_ddl(schema.fields())),
             };
             if let Some(found) = found {
-                tracing::info!("from its files, the schema of `{}` is: {found}", input.name);
+                tracing::info!("the schema of `{}` is found to be: {found}", input.name);
                 schemas.insert(name, FoundSchema { written, found });
             }
         }

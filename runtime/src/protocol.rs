@@ -14,6 +14,7 @@ use rillway_storage::contents::StateFile;
 use rillway_storage::record::StateRecord;
 use rillway_storage::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::definition::Definition;
 use crate::latency::{Latencies, Stamps};
@@ -49,6 +50,7 @@ pub enum Command {
 /// One run of the dataflow. Plans are not sent: each worker plans again, and must reach the same fingerprint.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Deployment {
+    pub query_id: Uuid,
     pub run: u64,
     pub definition: Definition,
     pub fingerprint: u32,
@@ -159,6 +161,11 @@ pub enum News {
     /// In real-time mode: a task has read its share of a range.
     RangeRead {
         source: usize,
+    },
+    /// In micro-batch mode: a source that names no ranges has input for this batch.
+    Waiting {
+        source: usize,
+        batch_id: u64,
     },
     /// A task has passed a barrier that ends a batch.
     Epoch(EpochReport),

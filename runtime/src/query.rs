@@ -1,6 +1,7 @@
 //! A manifest, checked and planned. Making one does no I/O, so every process can make its own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono_tz::Tz;
 use rillway_connectors::SinkConfig;
@@ -68,15 +69,27 @@ impl Query {
         };
         let sources: Vec<_> = definition.sources().map(source).collect::<Result<_>>()?;
         let tables: Vec<_> = definition.tables().map(table).collect::<Result<_>>()?;
+        let inputs: Vec<_> = definition.sources().chain(definition.tables()).collect();
+        let configs = inputs.iter().map(|input| definition.configure(input));
+        rillway_connectors::check_cleaning(&configs.collect::<Result<Vec<_>>>()?)?;
         let schemas = Schemas {
             sources: &sources.iter().map(|source| source.connector.schema()).collect::<Vec<_>>(),
             tables: &tables.iter().map(|table| table.connector.schema()).collect::<Vec<_>>(),
         };
         let (python, trigger) = (definition.python()?, Trigger::of(spec)?);
-        let checkpointing = Checkpointing::of(spec.checkpoint.as_ref())?;
+        let mut checkpointing = Checkpointing::of(spec.checkpoint.as_ref())?;
         let mut flow = rillway_sql::plan(spec, schemas, &python.user_code(&definition.processors)?, zone)?;
+        if let Some(source) = sources.iter().find(|source| !source.connector.names_ranges()) {
+            if trigger == Trigger::Once {
+                let problem = format!("`{}` cannot be read in one batch. Use `availableNow`.", source.format);
+                return Err(Error::invalid(problem).at("spec.trigger.once"));
+            }
+            if !trigger.is_real_time() {
+                checkpointing.async_progress.get_or_insert(Duration::ZERO);
+            }
+        }
 
-        let mut sinks = Vec::new();
+        let (mut sinks, checkpoint) = (Vec::new(), definition.checkpoint()?);
         for (index, output) in spec.outputs().enumerate() {
             let connector = rillway_connectors::sink(SinkConfig {
                 place: &output.place,
@@ -88,6 +101,8 @@ impl Query {
                 options: options_at(&output.place, &output.sink.options)?,
                 written: output.sink.options.clone(),
                 places: &definition.places,
+                checkpoint: checkpoint.as_ref(),
+                compile: rillway_sql::condition,
                 python: python.setting.clone(),
                 time_zone: zone,
                 console_style: definition.console_style,
@@ -96,8 +111,8 @@ impl Query {
                 && (trigger.is_real_time() || checkpointing.async_progress.is_some())
             {
                 return Err(Error::invalid(
-                    "a batch's id must stand for the same rows after a restart, and under `realTime` or `asyncProgress` \
-                     it does not. Use `foreach`, or plain micro-batches.",
+                    "a batch's id must stand for the same rows after a restart, and under `realTime`, with \
+                     `asyncProgress` or from Kinesis it does not. Use `foreach`, or plain micro-batches.",
                 )
                 .at(format_args!("{}.format", output.place)));
             }
@@ -117,17 +132,7 @@ impl Query {
             }
             sinks.push(Connector::new(output.name, &output.sink.format, connector));
         }
-        Ok(Self {
-            trigger,
-            checkpointing,
-            checkpoint: definition.checkpoint()?,
-            definition,
-            zone,
-            sources,
-            tables,
-            sinks,
-            flow,
-        })
+        Ok(Self { trigger, checkpointing, checkpoint, definition, zone, sources, tables, sinks, flow })
     }
 
     /// What the user should know, though the query can run.

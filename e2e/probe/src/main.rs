@@ -1,7 +1,8 @@
-//! The load, the stopwatch and the floor of `make bench-latency`.
+//! The load, the stopwatch and the floor of `make bench-latency`, and the bare consumer of `make bench-connectors`.
 
 mod answers;
 mod clock;
+mod drain;
 mod floor;
 mod kafka;
 mod ledger;
@@ -23,12 +24,15 @@ enum Command {
     Measure(measure::Arguments),
     /// Copy the input topic to the output topic, until killed
     Floor(kafka::Topics),
+    /// Read a topic as fast as it can be, and print its bytes
+    Drain(drain::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Measure(arguments) => measure::run(&arguments),
         Command::Floor(topics) => floor::run(&topics),
+        Command::Drain(arguments) => drain::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,6 +1,7 @@
 //! Chooses the checkpoint's location, and keeps a query from leaving its state behind.
 
 use kube::ResourceExt;
+use rillway_crds::checkpoint::canonical_location;
 use rillway_crds::status::{StreamingQueryStatus, Written};
 use rillway_crds::{Refusal, StreamingQuerySpec};
 
@@ -39,7 +40,9 @@ pub fn choose(
 
     if let Some(fixed) = fixed {
         // A query that took the default keeps it when the operator's root changes.
-        let is_same = asked.as_ref().is_some_and(|asked| canonical(asked) == canonical(&fixed.location));
+        let is_same = asked
+            .as_ref()
+            .is_some_and(|asked| canonical_location(asked) == canonical_location(&fixed.location));
         if is_same || (fixed.is_default && spec.checkpoint_location().is_none()) {
             return Ok(fixed.location.clone());
         }
@@ -60,8 +63,9 @@ pub fn choose(
         ),
         Some(path) if is_local(&path) => {
             let origin = if spec.checkpoint_location().is_some() { "" } else { ", from `checkpointRoot`," };
-            let problem =
-                format!("`{path}`{origin} is a local path, and pods share no disk. Use an `s3://` URL.");
+            let problem = format!(
+                "`{path}`{origin} is a local path, and pods share no disk. Use an `s3://`, `gs://` or `abfss://` URL."
+            );
             refuse("LocalCheckpointLocation", problem)
         }
         Some(location) => Ok(location),
@@ -74,9 +78,4 @@ fn restore_id(spec: &StreamingQuerySpec) -> Option<&str> {
 
 fn is_local(location: &str) -> bool {
     location.split_once("://").is_none_or(|(scheme, _)| scheme.eq_ignore_ascii_case("file"))
-}
-
-fn canonical(location: &str) -> String {
-    let location = location.trim_end_matches('/');
-    location.strip_prefix("s3a://").map_or_else(|| location.to_owned(), |rest| format!("s3://{rest}"))
 }

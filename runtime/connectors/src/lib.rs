@@ -1,38 +1,51 @@
 //! Sources, sinks and formats. A connector is one module and one line in a table here.
 
+mod aws;
 mod bad_input;
 pub mod console;
+mod delta;
 mod file_sink;
 mod files;
 mod foreach;
 pub mod formats;
+mod http;
 mod kafka;
+mod kinesis;
 mod memory;
+mod messages;
 mod noop;
 mod options;
+mod postgres;
 mod rate;
 mod rate_micro_batch;
 mod socket;
 mod spark_log;
+mod tables;
+mod web;
+
+pub use files::check_cleaning;
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use chrono_tz::Tz;
 use rillway_core::options::Options;
-use rillway_core::sink::{Publisher, Sink};
+use rillway_core::sink::{Condition, Publisher, Sink};
 use rillway_core::source::Source;
 use rillway_core::table::Table;
 use rillway_core::{Error, Result};
 use rillway_crds::spec::{OptionMap, OutputMode};
 use rillway_crds::suggest;
+use rillway_crds::validate::Trigger;
 use rillway_python::Setting;
-use rillway_storage::location::Places;
+use rillway_storage::location::{Location, Places};
 use serde::{Deserialize, Serialize};
 
 type MakeSource = fn(SourceConfig) -> Result<Arc<dyn Source>>;
+type MakeTable = fn(SourceConfig) -> Result<Arc<dyn Table>>;
 type MakeSink = fn(SinkConfig) -> Result<Arc<dyn Sink>>;
-type MakePublisher = fn(&Options, &Places) -> Result<Arc<dyn Publisher>>;
+/// The location is the checkpoint's.
+type MakePublisher = fn(&Options, &Places, &Location) -> Result<Arc<dyn Publisher>>;
 
 /// Each of these is a source and a table.
 const FILE_FORMATS: &[(&str, files::MakeFormat)] = &[
@@ -42,28 +55,36 @@ const FILE_FORMATS: &[(&str, files::MakeFormat)] = &[
     ("text", files::text::format),
 ];
 const SOURCES: &[(&str, MakeSource)] = &[
+    ("delta", delta::source),
     ("kafka", kafka::source::source),
+    ("kinesis", kinesis::source),
     ("rate", rate::source),
     ("rate-micro-batch", rate_micro_batch::source),
     ("socket", socket::source),
 ];
+const TABLES: &[(&str, MakeTable)] = &[("delta", delta::table), ("postgres", postgres::table)];
 const SINKS: &[(&str, MakeSink)] = &[
     ("console", console::sink),
     ("csv", file_sink::csv),
+    ("delta", delta::sink),
     ("foreach", foreach::rows),
     ("foreachBatch", foreach::batches),
+    ("http", http::sink),
     ("json", file_sink::json),
     ("kafka", kafka::sink::sink),
     ("memory", memory::sink),
     ("noop", noop::sink),
     ("parquet", file_sink::parquet),
+    ("postgres", postgres::sink),
     ("text", file_sink::text),
 ];
 /// For each exactly-once sink.
 const PUBLISHERS: &[(&str, MakePublisher)] = &[
     ("csv", file_sink::publisher),
+    ("delta", delta::publisher),
     ("json", file_sink::publisher),
     ("parquet", file_sink::publisher),
+    ("postgres", postgres::publisher),
     ("text", file_sink::publisher),
 ];
 
@@ -80,7 +101,9 @@ pub struct SourceConfig<'a> {
     pub options: Options,
     pub places: &'a Places,
     pub time_zone: Tz,
-    pub real_time: bool,
+    pub trigger: Trigger,
+    /// Reads Spark's DDL.
+    pub parse_columns: fn(&str) -> Result<Vec<FieldRef>>,
 }
 
 /// What the manifest and the plan say of one sink.
@@ -97,6 +120,10 @@ pub struct SinkConfig<'a> {
     /// The same, where a number is still a number.
     pub written: OptionMap,
     pub places: &'a Places,
+    /// None where a query is only planned.
+    pub checkpoint: Option<&'a Location>,
+    /// Reads a condition in SQL.
+    pub compile: fn(&str, &Schema, Tz) -> Result<Condition>,
     pub python: Setting,
     pub time_zone: Tz,
     pub console_style: ConsoleStyle,
@@ -123,16 +150,34 @@ pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
 
 /// Checks a static table's configuration. It does no I/O.
 pub fn table(config: SourceConfig) -> Result<Arc<dyn Table>> {
-    let format = find(FILE_FORMATS, "table", config.format, config.place)?;
-    files::table(config, format)
+    match (named(FILE_FORMATS, config.format), named(TABLES, config.format)) {
+        (Some(format), _) => files::table(config, format),
+        (None, Some(table)) => table(config),
+        (None, None) => {
+            Err(unknown("table", config.format, config.place, names(FILE_FORMATS).chain(names(TABLES))))
+        }
+    }
 }
 
-/// Looks at a source's or a table's files, and returns the schema to use instead of `config.schema`, unless that is
+/// Whether [`complete_schema`] would do any I/O.
+pub fn may_complete_schema(config: &SourceConfig) -> bool {
+    let has_own = named(TABLES, config.format).is_some() || messages::has_avro_values(&config.options);
+    config.options.get("path").is_some() || (has_own && config.schema.is_none())
+}
+
+/// Looks at a source's or a table's input, and returns the schema to use instead of `config.schema`, unless that is
 /// whole already.
 pub async fn complete_schema(config: SourceConfig<'_>) -> Result<Option<SchemaRef>> {
-    match named(FILE_FORMATS, config.format) {
-        Some(format) => files::complete_schema(config, format).await,
-        None => Ok(None),
+    if let Some(format) = named(FILE_FORMATS, config.format) {
+        return files::complete_schema(config, format).await;
+    }
+    match config.format.to_lowercase().as_str() {
+        _ if config.schema.is_some() => Ok(None),
+        "delta" => delta::find_schema(&config).await.map(Some),
+        "kafka" => messages::find_schema(&config, kafka::source::only_topic(&config.options)).await,
+        "kinesis" => messages::find_schema(&config, None).await,
+        "postgres" => postgres::find_schema(&config).await.map(Some),
+        _ => Ok(None),
     }
 }
 
@@ -147,8 +192,9 @@ pub fn publisher(
     format: &str,
     options: &Options,
     places: &Places,
+    checkpoint: &Location,
 ) -> Result<Arc<dyn Publisher>> {
-    find(PUBLISHERS, "exactly-once sink", format, place)?(options, places)
+    find(PUBLISHERS, "exactly-once sink", format, place)?(options, places, checkpoint)
 }
 
 fn find<T: Copy>(table: &[(&str, T)], kind: &str, format: &str, place: &str) -> Result<T> {

@@ -1,12 +1,13 @@
 //! Checks that every connector makes of its options and its schema.
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use rillway_core::options::Options;
-use rillway_core::{Error, Result};
+use rillway_core::{Error, Result, types};
+use rillway_crds::suggest;
 use rillway_storage::location::{Location, Places};
 
-use crate::SourceConfig;
-use crate::formats::json::{JsonDecoder, JsonOptions};
+use crate::formats::conform::same_name;
+use crate::{SinkConfig, SourceConfig};
 
 /// Refuses any option that is not `known`. Those that are `unsupported` are Spark's, so they are no typos.
 pub fn check_names(options: &Options, known: &[&[&str]], unsupported: &[&[&str]]) -> Result<()> {
@@ -24,17 +25,87 @@ pub fn open_path(path: &str, options: &Options, places: &Places) -> Result<Locat
     })
 }
 
+/// The place among `schema`'s columns of one that an option names. The error is a sentence for the user.
+pub fn column_named(name: &str, schema: &Schema) -> Result<usize, String> {
+    let name = name.trim().trim_matches('`');
+    find_column(name, schema)?.ok_or_else(|| {
+        let hint = suggest::hint(name, schema.fields().iter().map(|field| field.name().as_str()));
+        format!("the rows have no column `{name}`. {hint}")
+    })
+}
+
+/// The same for names with commas between.
+pub fn columns_named(names: &str, schema: &Schema) -> Result<Vec<usize>, String> {
+    let mut columns = Vec::new();
+    for name in names.split(',') {
+        let column = column_named(name, schema)?;
+        if columns.contains(&column) {
+            return Err(format!("it names `{}` twice.", name.trim()));
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+pub fn find_column(name: &str, schema: &Schema) -> Result<Option<usize>, String> {
+    let mut found = (0..schema.fields().len()).filter(|column| same_name(schema.field(*column).name(), name));
+    match (found.next(), found.next()) {
+        (first, None) => Ok(first),
+        _ => Err(format!("the result has two columns named `{name}`. Rename one.")),
+    }
+}
+
+/// Names with commas between, in order and each once.
+pub fn list(text: &str) -> Vec<String> {
+    let mut names: Vec<String> =
+        text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+impl SinkConfig<'_> {
+    pub(crate) fn refuse_columns(&self, problem: impl std::fmt::Display) -> Error {
+        Error::invalid(problem).at(self.place)
+    }
+
+    pub(crate) fn refuse_mode(&self, problem: &str) -> Error {
+        Error::invalid(problem).at(format_args!("{}.outputMode", self.place))
+    }
+
+    pub(crate) fn require_distinct_names(&self) -> Result<()> {
+        let mut names = hashbrown::HashSet::new();
+        match self.schema.fields().iter().find(|field| !names.insert(field.name().to_lowercase())) {
+            Some(twin) => Err(self.refuse_columns(format_args!(
+                "two columns are named {}. Give one an alias.",
+                types::quoted(twin.name())
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
 impl SourceConfig<'_> {
     pub(crate) fn refuse_schema(&self, problem: impl std::fmt::Display) -> Error {
         Error::invalid(problem).at(format_args!("{}.schema", self.place))
     }
 
-    /// The schema, once it is known that JSON can be read into it.
-    pub(crate) fn json_schema(&self, options: &JsonOptions) -> Result<SchemaRef> {
-        let missing = || self.refuse_schema("JSON needs a schema. Write it like `id BIGINT, ts TIMESTAMP`.");
-        let schema = self.schema.clone().ok_or_else(missing)?;
-        let columns: Vec<usize> = (0..schema.fields().len()).collect();
-        JsonDecoder::new(&schema, &columns, options).map_err(|error| self.refuse_schema(error))?;
-        Ok(schema)
+    pub(crate) fn require_schema(&self) -> Result<SchemaRef> {
+        let missing =
+            || self.refuse_schema("this format needs a schema. Write it like `id BIGINT, ts TIMESTAMP`.");
+        self.schema.clone().ok_or_else(missing)
     }
+}
+
+/// A URL without its user, password and query.
+pub fn without_secrets(url: &str) -> String {
+    let (scheme, rest) = url
+        .split_inclusive("://")
+        .next()
+        .zip(url.split_once("://"))
+        .map_or(("", url), |(scheme, (_, rest))| (scheme, rest));
+    let (front, query) = rest.split_once('?').unwrap_or((rest, ""));
+    // Either the `?` or the `@` may be part of a password.
+    let shown = if query.contains('@') { "..." } else { front.rsplit('@').next().unwrap_or_default() };
+    format!("{scheme}{shown}")
 }

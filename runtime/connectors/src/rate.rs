@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, Timest
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use async_trait::async_trait;
 use rillway_core::source::{
-    Backlog, Chunk, Limit, NextOffset, Position, Range, Read, ReaderContext, Source, SourceCoordinator,
+    Backlog, Chunk, Limit, Offset, Position, Range, Read, ReaderContext, Source, SourceCoordinator,
     SourceReader,
 };
 use rillway_core::{CHUNK_ROWS, Error, Result, types};
@@ -46,7 +46,7 @@ pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
         ramp_up_seconds: ramp_up.unwrap_or_default().as_secs() as i64,
     };
     let partitions = options.integer("numPartitions", 1..=MOST_TASKS as u64)?.map(|count| count as usize);
-    Ok(Arc::new(Rate { schedule, partitions, real_time: config.real_time }))
+    Ok(Arc::new(Rate { schedule, partitions, real_time: config.trigger.is_real_time() }))
 }
 
 pub fn schema() -> SchemaRef {
@@ -85,11 +85,11 @@ impl Schedule {
 fn entry(position: &Position, name: &str) -> Result<i64> {
     let offset =
         position.get(name).ok_or_else(|| Error::damaged("the position of a `rate` source is incomplete"))?;
-    Ok(offset.0)
+    Ok(offset.next)
 }
 
 fn position(started: i64, elapsed: i64) -> Position {
-    Position::from([(STARTED.to_owned(), NextOffset(started)), (ELAPSED.to_owned(), NextOffset(elapsed))])
+    Position::from([(STARTED.to_owned(), Offset::at(started)), (ELAPSED.to_owned(), Offset::at(elapsed))])
 }
 
 #[async_trait]
@@ -179,8 +179,8 @@ impl SourceCoordinator for Coordinator {
         if self.real_time {
             // A barrier waits for the range before it, so a backlog must come in pieces.
             let millis = (MOST_REAL_TIME_ROWS * 1000 / self.schedule.rows_per_second).max(1);
-            let most = NextOffset(self.next_row_ms(position)? + millis - 1);
-            end.entry(ELAPSED.to_owned()).and_modify(|elapsed| *elapsed = most.min(*elapsed));
+            let most = self.next_row_ms(position)? + millis - 1;
+            end.entry(ELAPSED.to_owned()).and_modify(|elapsed| elapsed.next = most.min(elapsed.next));
         }
         let end = &end;
         // Most milliseconds of a slow source have no row, and are not worth a range.

@@ -7,7 +7,7 @@ use arrow::array::{Int64Array, RecordBatch, TimestampMicrosecondArray};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use rillway_core::source::{
-    Backlog, Chunk, Limit, NextOffset, Position, Range, Read, ReaderContext, Source, SourceCoordinator,
+    Backlog, Chunk, Limit, Offset, Position, Range, Read, ReaderContext, Source, SourceCoordinator,
     SourceReader,
 };
 use rillway_core::{CHUNK_ROWS, Error, Result, types};
@@ -48,11 +48,11 @@ pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
 }
 
 fn position(offset: i64, timestamp: i64) -> Position {
-    Position::from([(OFFSET.to_owned(), NextOffset(offset)), (TIMESTAMP.to_owned(), NextOffset(timestamp))])
+    Position::from([(OFFSET.to_owned(), Offset::at(offset)), (TIMESTAMP.to_owned(), Offset::at(timestamp))])
 }
 
 fn entries(position: &Position) -> Result<(i64, i64)> {
-    let both = position.get(OFFSET).zip(position.get(TIMESTAMP)).map(|(offset, ms)| (offset.0, ms.0));
+    let both = position.get(OFFSET).zip(position.get(TIMESTAMP)).map(|(offset, ms)| (offset.next, ms.next));
     both.ok_or_else(|| Error::damaged("the position of a `rate-micro-batch` source is incomplete"))
 }
 
@@ -117,7 +117,8 @@ impl SourceCoordinator for Coordinator {
     }
 
     fn next_range(&mut self, start: &Position, _limit: Limit) -> Result<Option<Range>> {
-        let end = self.latest.clone().filter(|end| end.get(OFFSET) > start.get(OFFSET));
+        let next = |position: &Position| position.get(OFFSET).map(|offset| offset.next);
+        let end = self.latest.clone().filter(|end| next(end) > next(start));
         Ok(end.map(|end| Range { start: start.clone(), end, detail: Value::Null }))
     }
 

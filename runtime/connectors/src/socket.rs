@@ -9,7 +9,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use async_trait::async_trait;
 use rillway_core::source::{
-    Backlog, Chunk, Limit, NextOffset, Position, Range, Read, ReaderContext, Source, SourceCoordinator,
+    Backlog, Chunk, Limit, Offset, Position, Range, Read, ReaderContext, Source, SourceCoordinator,
     SourceReader,
 };
 use rillway_core::{CHUNK_ROWS, Error, Result, types};
@@ -60,11 +60,11 @@ pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
 }
 
 fn position(lines: i64) -> Position {
-    Position::from([(LINES.to_owned(), NextOffset(lines))])
+    Position::from([(LINES.to_owned(), Offset::at(lines))])
 }
 
 fn lines_before(position: &Position) -> i64 {
-    position.get(LINES).map_or(0, |lines| lines.0)
+    position.get(LINES).map_or(0, |lines| lines.next)
 }
 
 #[async_trait]

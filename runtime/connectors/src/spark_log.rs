@@ -11,6 +11,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use rillway_core::{Error, Result};
 use rillway_storage::location::Location;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 pub const FOLDER: &str = "_spark_metadata";
@@ -19,7 +20,7 @@ const COMPACT: &str = ".compact";
 const PARALLEL_READS: usize = 16;
 /// Hadoop's default, which Spark plans its splits by.
 const BLOCK_BYTES: u64 = 32 << 20;
-const ENCODED_IN_URIS: &AsciiSet =
+pub const ENCODED_IN_URIS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'=').remove(b'-').remove(b'_').remove(b'.');
 
 /// A data file. Checkpoints store it.
@@ -30,6 +31,9 @@ pub struct Part {
     pub path: String,
     pub size: u64,
     pub modified_ms: i64,
+    /// For Delta: the statistics of its rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,7 +77,7 @@ impl Line {
                     tails.find(|tail| is_in_partitions(tail)).unwrap_or(&uri)
                 }
             };
-        Part { path: path.to_owned(), size: self.size, modified_ms: self.modification_time }
+        Part { path: path.to_owned(), size: self.size, modified_ms: self.modification_time, summary: None }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{BooleanArray, RecordBatch};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,6 +54,9 @@ pub trait Sink: Send + Sync {
 pub struct WriterContext {
     /// Its number within its stage.
     pub task: usize,
+    /// Tells it from every other writer of any query, and is the same in the next run.
+    pub identity: String,
+    pub run: u64,
     /// Whether rows must leave as they arrive, instead of by the end of the batch.
     pub real_time: bool,
     /// The bytes that the writer may hold.
@@ -86,6 +89,9 @@ pub trait SinkWriter {
     }
 }
 
+/// Says for which rows some SQL holds.
+pub type Condition = Arc<dyn Fn(&RecordBatch) -> Result<BooleanArray> + Send + Sync>;
+
 /// Dropping it ends the latency of some rows.
 pub type Receipt = Box<dyn Send + Sync>;
 
@@ -117,5 +123,10 @@ pub trait Publisher: Send + Sync {
     async fn claim(&self, author: &Author, next: Option<u64>) -> Result<u64>;
 
     /// Shows all the parts at once. A repeat does nothing.
-    async fn publish(&self, number: u64, parts: &[Value]) -> Result<()>;
+    async fn publish(&self, author: &Author, number: u64, parts: &[Value]) -> Result<()>;
+
+    /// The last batch that the Spark query with this id has published in the target.
+    async fn last_batch_of_spark(&self, _query_id: &str) -> Result<Option<u64>> {
+        Ok(None)
+    }
 }

@@ -4,6 +4,7 @@
 //! [`SourceCoordinator`], which decides what is read. Each task asks it for a [`SourceReader`], which reads.
 
 use std::collections::BTreeMap;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,13 +18,47 @@ use crate::bell::Bell;
 use crate::state::Change;
 use crate::{CancellationToken, Error, Result};
 
-/// The first offset that has *not* been read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct NextOffset(pub i64);
+/// How far one split has been read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredOffset", into = "StoredOffset")]
+pub struct Offset {
+    /// The first that has *not* been read. It rises as the split is read.
+    pub next: i64,
+    /// Where to go on, if a number cannot say that. Only its connector reads it.
+    pub bookmark: Option<String>,
+}
+
+impl Offset {
+    pub fn at(next: i64) -> Self {
+        Self { next, bookmark: None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredOffset {
+    Plain(i64),
+    Marked(i64, String),
+}
+
+impl From<StoredOffset> for Offset {
+    fn from(stored: StoredOffset) -> Self {
+        match stored {
+            StoredOffset::Plain(next) => Self::at(next),
+            StoredOffset::Marked(next, bookmark) => Self { next, bookmark: Some(bookmark) },
+        }
+    }
+}
+
+impl From<Offset> for StoredOffset {
+    fn from(Offset { next, bookmark }: Offset) -> Self {
+        bookmark.map_or(Self::Plain(next), |bookmark| Self::Marked(next, bookmark))
+    }
+}
 
 /// How far a source has been read: an offset for each split (a Kafka partition, say). Checkpoints store it, so
 /// a connector never renames its splits.
-pub type Position = BTreeMap<String, NextOffset>;
+pub type Position = BTreeMap<String, Offset>;
 
 /// A fixed piece of input. Reading it again gives the same rows. Checkpoints store it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +90,18 @@ pub struct Backlog {
     pub metrics: BTreeMap<String, String>,
 }
 
+/// What a Spark query's checkpoint says of one of its sources.
+#[derive(Clone, Debug, Default)]
+pub struct SparkSource {
+    /// Its line of the offset log. Null if it has read nothing.
+    pub offset: Value,
+    /// The files that it has read: each URI, with its modification time in milliseconds.
+    pub files: Vec<(String, i64)>,
+}
+
+/// Work beside the stream, whose failure costs no row.
+pub type Chore = Pin<Box<dyn Future<Output = Result<()>> + Send>>;
+
 #[async_trait]
 pub trait Source: Send + Sync {
     /// Spark's `sources[].description`, made of options as they were written.
@@ -70,6 +117,17 @@ pub trait Source: Send + Sync {
     /// the others one range after another.
     fn can_follow(&self) -> bool {
         false
+    }
+
+    /// Whether a range stands for the same rows each time. If not, no batch is planned beforehand: readers always
+    /// [`follow`](SourceReader::follow), and a range only tells them to hand over what they have.
+    fn names_ranges(&self) -> bool {
+        true
+    }
+
+    /// The position and the state with which to go on after a source of Spark's, if that read the same input.
+    fn succeed(&self, _spark: &SparkSource) -> Option<(Position, Vec<Change>)> {
+        None
     }
 
     /// A position in the shape of Spark's `startOffset` and `endOffset`.
@@ -109,6 +167,11 @@ pub trait SourceCoordinator: Send {
     }
 
     fn backlog(&self, position: &Position) -> Backlog;
+
+    /// Follows a commit of all input before `position`. Commits that land while a chore runs are told of as one.
+    fn acknowledge(&mut self, _position: &Position) -> Option<Chore> {
+        None
+    }
 
     /// What [`Source::tasks`] would say as of the last refresh, if that can change while the query runs.
     fn tasks(&self) -> Option<usize> {
@@ -164,7 +227,8 @@ pub enum Read {
     Finished,
 }
 
-/// A task's side of a source. It may block its thread. A reader is given ranges or follows, never both.
+/// A task's side of a source. It may block its thread. A reader is given ranges or follows, and both
+/// only if its source [names none](Source::names_ranges).
 pub trait SourceReader {
     /// Starts on this task's share of a range. The range before it has finished.
     fn begin(&mut self, range: &Range) -> Result<()>;
@@ -177,6 +241,11 @@ pub trait SourceReader {
 
     /// Takes what is waiting, and never lingers for more. If nothing is, it waits for `wait` at most.
     fn read(&mut self, wait: Duration) -> Result<Read>;
+
+    /// Of a source that names no ranges: whether a batch would find something. The bell rings when that begins.
+    fn has_waiting(&mut self) -> bool {
+        false
+    }
 
     /// While following: each of this task's splits, just past what `read` has returned.
     fn position(&self) -> Position {

@@ -14,7 +14,6 @@ use std::time::Duration;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::TimestampMicrosecondType;
 use rillway_core::operator::Watermark;
-use rillway_core::source::NextOffset;
 use serde::{Deserialize, Serialize};
 
 /// How many marks it takes to show that a split is quiet.
@@ -84,7 +83,7 @@ enum Motion {
     /// It has moved since the last mark was reached.
     Moving,
     /// The rows that moved it lie before this. A chunk may pass many marks, and those inside it show nothing.
-    StillFrom(NextOffset),
+    StillFrom(i64),
     /// The first mark at or after that offset.
     StillSince(u64),
 }
@@ -107,8 +106,8 @@ impl Motion {
 #[derive(Clone, Copy)]
 pub struct Reached<'a> {
     pub split: &'a str,
-    pub end: NextOffset,
-    pub position: NextOffset,
+    pub end: i64,
+    pub position: i64,
 }
 
 impl EventClock {

@@ -22,12 +22,17 @@ mod sharing;
 mod state_names;
 mod syntax;
 
-use arrow::datatypes::SchemaRef;
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::{Schema, SchemaRef};
 use chrono_tz::Tz;
+use rillway_core::sink::Condition;
 use rillway_core::user_code::UserCode;
 use rillway_core::{Error, Result};
 use rillway_crds::StreamingQuerySpec;
 use rillway_crds::validate::Trigger;
+use rillway_operators::expression::evaluate;
 
 use analyze::Analyzer;
 pub use analyze::is_state_of_processor;
@@ -74,6 +79,12 @@ pub fn plan(spec: &StreamingQuerySpec, schemas: Schemas, code: &UserCode, zone: 
         let flow = lower::lower(&branches, zone)?;
         Ok(Dataflow { warnings: analyzer.into_warnings(), ..flow })
     })
+}
+
+/// A condition in SQL on rows of this schema.
+pub fn condition(sql: &str, schema: &Schema, zone: Tz) -> Result<Condition> {
+    let expression = on_large_stack(|| Analyzer::new(zone, Vec::new()).condition_on(schema, sql))?;
+    Ok(Arc::new(move |rows| Ok(evaluate(&expression, rows)?.as_boolean().clone())))
 }
 
 fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {

@@ -13,8 +13,9 @@ const LOG_VARIABLE: &str = "RILLWAY_LOG";
 const MOST_IO_THREADS: usize = 4;
 
 pub fn start_logging() {
-    let filter =
-        EnvFilter::try_from_env(LOG_VARIABLE).unwrap_or_else(|_| EnvFilter::new("warn,rillway=info"));
+    // The Delta kernel logs each error that it returns.
+    let filter = EnvFilter::try_from_env(LOG_VARIABLE)
+        .unwrap_or_else(|_| EnvFilter::new("warn,rillway=info,delta_kernel=off"));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)

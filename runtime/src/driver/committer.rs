@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rillway_core::source::Position;
 use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result};
 use rillway_storage::contents::StateFile;
@@ -13,6 +14,7 @@ use rillway_storage::record::{Commit, PlannedBatch, Record};
 use rillway_storage::retention::{Janitor, Judged};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
+use uuid::Uuid;
 
 use super::book::Book;
 use super::recovery;
@@ -46,6 +48,8 @@ pub enum Event {
     Committed {
         cuts: usize,
         commit: Option<Commit>,
+        /// By the source's name.
+        positions: BTreeMap<String, Position>,
         took: Duration,
         snapshots: Vec<SnapshotOrder>,
     },
@@ -59,12 +63,20 @@ pub struct Committer {
 
 impl Committer {
     /// `savers` report each cut. It works until `waiter` is cancelled.
-    pub fn start(query: Arc<Query>, log: Log, book: Book, savers: usize, waiter: &Waiter) -> Self {
+    pub fn start(
+        query: Arc<Query>,
+        query_id: Uuid,
+        log: Log,
+        book: Book,
+        savers: usize,
+        waiter: &Waiter,
+    ) -> Self {
         let ((requests, inbox), (outbox, events)) = (unbounded_channel(), unbounded_channel());
         let (judgements, to_sweep) = unbounded_channel();
         let janitor = waiter.spawn(clean_up(Janitor::new(&log.fence), to_sweep));
         let writer = Writer {
             query,
+            query_id,
             log,
             book,
             savers,
@@ -94,6 +106,7 @@ impl Committer {
 
 struct Writer {
     query: Arc<Query>,
+    query_id: Uuid,
     log: Log,
     book: Book,
     savers: usize,
@@ -176,9 +189,11 @@ impl Writer {
         self.tell(planned.take_if(|_| is_async));
         if cuts > 0 {
             self.check_and_judge(number).await?;
-            recovery::publish(&self.query, &mut self.book.record.outputs).await?;
+            recovery::publish(&self.query, self.query_id, &mut self.book.record.outputs).await?;
             let (commit, snapshots) = (self.book.record.committed, self.book.choose_snapshots());
-            self.tell(Some(Event::Committed { cuts, commit, took: started.elapsed(), snapshots }));
+            let sources = self.book.record.sources.iter();
+            let positions = sources.map(|(name, source)| (name.clone(), source.position.clone())).collect();
+            self.tell(Some(Event::Committed { cuts, commit, positions, took: started.elapsed(), snapshots }));
         } else if !is_async {
             self.log.fence.check().await?;
         }

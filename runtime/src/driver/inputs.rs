@@ -13,6 +13,7 @@ use rillway_storage::contents::{Contents, StateFile};
 use rillway_storage::location::Location;
 use rillway_storage::record::{Record, SourceRecord};
 use rillway_storage::replay::replay;
+use tokio::task::JoinHandle;
 
 use super::ledger::Ledger;
 use crate::query::Query;
@@ -25,6 +26,11 @@ pub struct Input {
     pub index: usize,
     pub tasks: usize,
     pub coordinator: Box<dyn SourceCoordinator>,
+    /// Of a source that names no ranges: the last batch for which a task has input waiting.
+    pub waits_for: Option<u64>,
+    /// What is done about a commit, and a later commit that waits for it.
+    chore: Option<JoinHandle<Option<()>>>,
+    unacknowledged: Option<Position>,
     /// About how many its state has: a put counts as a new one.
     entries: u64,
     unsaved: ChangelogWriter,
@@ -48,7 +54,16 @@ impl Input {
             };
             record.sources.insert(source.name.clone(), started);
         }
-        Ok(Self { index, tasks, coordinator, entries, unsaved: ChangelogWriter::new(KeyGroups::ALL) })
+        Ok(Self {
+            index,
+            tasks,
+            coordinator,
+            waits_for: None,
+            chore: None,
+            unacknowledged: None,
+            entries,
+            unsaved: ChangelogWriter::new(KeyGroups::ALL),
+        })
     }
 
     /// Counts a range as read, from the next barrier on.
@@ -65,6 +80,29 @@ impl Input {
     pub fn enter(&self, position: Position, ledger: &mut Ledger) {
         ledger.move_source(self.index, position);
         ledger.count_source_entries(self.index, self.entries);
+    }
+
+    pub fn note_commit(&mut self, position: Position, waiter: &Waiter) {
+        self.unacknowledged = Some(position);
+        self.acknowledge(waiter);
+    }
+
+    /// Starts the source's chore for the last commit, unless an earlier one is still at work.
+    pub fn acknowledge(&mut self, waiter: &Waiter) {
+        if self.chore.as_ref().is_none_or(JoinHandle::is_finished)
+            && let Some(position) = self.unacknowledged.take()
+        {
+            self.chore = self.coordinator.acknowledge(&position).map(|chore| {
+                waiter.spawn(async { chore.await.unwrap_or_else(|error| tracing::warn!("{error}")) })
+            });
+        }
+    }
+
+    pub async fn finish_chores(&mut self, waiter: &Waiter) {
+        while let Some(chore) = self.chore.take() {
+            let _ = chore.await;
+            self.acknowledge(waiter);
+        }
     }
 
     /// The file of the changes since the last time, if there were any, and its bytes.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use rillway_core::source::Limit;
+use rillway_core::source::{Limit, Range};
 use rillway_core::{CancellationToken, Result};
 use rillway_crds::validate::Trigger;
 use rillway_storage::record::PlannedBatch;
@@ -16,8 +16,12 @@ use super::Ending;
 use super::inputs::Polling;
 use super::progress::BatchTimer;
 use super::run::{Run, timed};
+use crate::protocol::Order;
 
 pub async fn drive(run: &mut Run<'_>, stop: &CancellationToken) -> Result<Ending> {
+    for input in run.inputs.iter().filter(|input| !run.query.sources[input.index].connector.names_ranges()) {
+        run.cluster.order(Order::Follow { source: input.index, start: run.ledger.position(input.index) });
+    }
     let mut batches = Batches {
         trigger: run.query.trigger,
         commit_interval: run.query.checkpointing.async_progress,
@@ -144,17 +148,21 @@ impl Batches<'_, '_> {
         let looks = !(self.trigger.is_finite() && self.has_looked);
         let limit = if self.trigger == Trigger::Once { Limit::None } else { Limit::PerTrigger };
         let mut ranges = BTreeMap::new();
-        for input in &mut self.run.inputs {
-            let position = self.run.ledger.position(input.index);
+        for index in 0..self.run.inputs.len() {
+            let input = &mut self.run.inputs[index];
+            let (source, position) =
+                (&self.run.query.sources[input.index], self.run.ledger.position(input.index));
             if looks {
                 input.coordinator.refresh(&position).await?;
             }
-            if let Some(range) = input.coordinator.next_range(&position, limit)? {
-                ranges.insert(self.run.query.sources[input.index].name.clone(), range);
+            let mut range = input.coordinator.next_range(&position, limit)?;
+            if !source.connector.names_ranges() {
+                range = range.and_then(|range| self.open_range(index, range));
             }
+            ranges.extend(range.map(|range| (source.name.clone(), range)));
         }
         (self.has_looked, timer.look) = (true, started.elapsed());
-        self.run.follow_growth();
+        self.run.tend_inputs();
         // Like Spark, a query that ends does not begin with a no-data batch.
         let may_be_empty = self.has_run || !self.trigger.is_finite();
         let now = Utc::now();
@@ -166,6 +174,16 @@ impl Batches<'_, '_> {
             self.run.ledger.plan(ranges, now);
         }
         Ok(is_due)
+    }
+
+    /// A query that ends reads such a source up to the range's end. Any other takes what is waiting, if anything is.
+    fn open_range(&mut self, input: usize, range: Range) -> Option<Range> {
+        self.run.follow_new_splits(self.run.inputs[input].index, &range);
+        if self.trigger.is_finite() {
+            return Some(range);
+        }
+        (self.run.inputs[input].waits_for == Some(self.run.ledger.record().next_batch_id))
+            .then(Range::default)
     }
 
     /// Returns false if asked to stop, and an error if a task or an executor fails meanwhile.

@@ -3,6 +3,7 @@
 mod book;
 mod cluster;
 mod committer;
+mod cutover;
 mod feed;
 mod growth;
 mod inputs;

@@ -179,7 +179,9 @@ impl Progress {
         // A followed source is read past where it was last seen to end.
         let latest = backlog.latest.map(|mut latest| {
             for (split, offset) in latest.iter_mut().filter(|_| source.connector.can_follow()) {
-                *offset = end.get(split).copied().unwrap_or(*offset).max(*offset);
+                if let Some(read) = end.get(split).filter(|read| read.next > offset.next) {
+                    offset.clone_from(read);
+                }
             }
             latest
         });

@@ -193,9 +193,10 @@ impl<'a, 'run> Stream<'a, 'run> {
     /// By input: where a followed source ends now. A split that has appeared is followed from here on.
     async fn look_at_followed(&mut self) -> Result<Vec<Position>> {
         let mut all_ends = Vec::new();
-        for (input, marker) in self.run.inputs.iter_mut().zip(&mut self.markers) {
-            let mut known = self.run.ledger.position(input.index);
-            if !self.run.query.sources[input.index].connector.can_follow() {
+        for index in 0..self.run.inputs.len() {
+            let input = &mut self.run.inputs[index];
+            let (source, known) = (input.index, self.run.ledger.position(input.index));
+            if !self.run.query.sources[source].connector.can_follow() {
                 all_ends.push(Position::new());
                 continue;
             }
@@ -204,18 +205,13 @@ impl<'a, 'run> Stream<'a, 'run> {
                 all_ends.push(known);
                 continue;
             };
-            let new: Position =
-                range.start.into_iter().filter(|(split, _)| !known.contains_key(split)).collect();
-            if !new.is_empty() {
-                marker.stir();
-                known.extend(new.clone());
-                self.run.ledger.move_source(input.index, known);
-                self.run.cluster.order(Order::Follow { source: input.index, start: new });
+            if self.run.follow_new_splits(source, &range) {
+                self.markers[index].stir();
             }
             all_ends.push(range.end);
         }
         self.next_look = Instant::now() + LOOK_INTERVAL;
-        self.run.follow_growth();
+        self.run.tend_inputs();
         Ok(all_ends)
     }
 

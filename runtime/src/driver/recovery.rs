@@ -12,6 +12,7 @@ use rillway_storage::record::{OutputRecord, Record};
 use rillway_storage::restore;
 use uuid::Uuid;
 
+use super::cutover::Cutover;
 use super::inputs::Input;
 use super::takeover::{Note, take_over};
 use crate::definition::{Definition, options_at};
@@ -31,14 +32,21 @@ pub async fn plan_against(definition: &Definition, checkpoint: &Checkpoint) -> R
     let planned = (!definition.is_incomplete()?).then(|| Query::plan(definition.clone())).transpose()?;
     let Inspected { query_id, head } = checkpoint.inspect().await?;
     let (mut exists, mut head, mut notes) = (head.is_some(), head.unwrap_or_default(), Vec::new());
-    if let Some((restore, from)) = due_restore(definition, checkpoint.location(), &head)? {
-        (exists, head) = (true, restore::resolve(&restore, &from, &head).await?);
-        notes.push(Note { text: describe(&restore, &from, &head), is_change: true });
+    let due = due_restore(definition, checkpoint.location(), &head)?;
+    if let Some((restore, from)) = &due {
+        (exists, head) = (true, restore::resolve(restore, from, &head).await?);
     }
     let query = match planned {
         Some(query) => query,
         None => Query::plan(definition.completed(&head).await?)?,
     };
+    if let Some((restore, from)) = &due {
+        let text = match &restore.from_spark {
+            Some(spark) => Cutover::survey(&query, spark).await?.describe(&restore.id),
+            None => describe(restore, from, &head),
+        };
+        notes.push(Note { text, is_change: true });
+    }
     notes.extend(take_over(&query, &head)?.notes);
     match check_targets(&query, query_id, &head).await {
         // Another driver of this query may have made the checkpoint since, and claimed them.
@@ -77,13 +85,16 @@ pub async fn recover(
 ) -> Result<Recovery> {
     let Recovered { query_id, head, mut log } = checkpoint.begin_run().await?;
     let mut head = head.unwrap_or_default();
-    publish(query, &mut head.outputs).await?;
+    publish(query, query_id, &mut head.outputs).await?;
     let mut record = match due_restore(&query.definition, log.location(), &head)? {
         None => take_over(query, &head)?.record,
         Some((restore, from)) => {
             let mut record = take_over(query, &restore::resolve(&restore, &from, &head).await?)?.record;
             if restore.from.is_some() {
                 restore::copy_files(&mut record, &from, &mut log).await?;
+            }
+            if let Some(spark) = &restore.from_spark {
+                Cutover::survey(query, spark).await?.enter(query, &mut record, &mut log).await?;
             }
             record
         }
@@ -104,7 +115,11 @@ pub async fn recover(
 }
 
 /// Makes each pending publication. The record that holds them is durable, and its run was checked after that.
-pub async fn publish(query: &Query, outputs: &mut BTreeMap<String, OutputRecord>) -> Result<()> {
+pub async fn publish(
+    query: &Query,
+    query_id: Uuid,
+    outputs: &mut BTreeMap<String, OutputRecord>,
+) -> Result<()> {
     let publish_one = async |(name, output): (&String, &mut OutputRecord)| {
         let Some(pending) = output.pending.take() else { return Ok(()) };
         let present =
@@ -115,10 +130,16 @@ pub async fn publish(query: &Query, outputs: &mut BTreeMap<String, OutputRecord>
             None => {
                 let place = format!("the checkpoint's last commit to the sink `{name}`");
                 let options = options_at(&place, &pending.options)?;
-                rillway_connectors::publisher(&place, &output.format, &options, &query.definition.places)?
+                rillway_connectors::publisher(
+                    &place,
+                    &output.format,
+                    &options,
+                    &query.definition.places,
+                    query.require_checkpoint()?,
+                )?
             }
         };
-        publisher.publish(output.next - 1, &pending.parts).await
+        publisher.publish(&author(Some(query_id), name), output.next - 1, &pending.parts).await
     };
     let mut publications = Vec::new();
     outputs.iter_mut().for_each(|output| publications.push(publish_one(output)));

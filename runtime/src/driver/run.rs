@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use rillway_core::key_group::KeyGroups;
+use rillway_core::source::{Position, Range};
 use rillway_core::waiter::Waiter;
 use rillway_core::{CancellationToken, Result};
 use rillway_crds::driver::DriverPhase;
@@ -90,6 +91,7 @@ impl<'a> Run<'a> {
             (log.run(), log.location().clone(), placement.iter().map(Vec::len).sum());
         let mut book = open_book(query, record.clone(), &placement);
         let deployment = Deployment {
+            query_id,
             run: number,
             definition: query.definition.clone(),
             fingerprint: query.fingerprint(),
@@ -113,6 +115,10 @@ impl<'a> Run<'a> {
         let run_id = Uuid::new_v4();
         monitor.events.started(query_id, run_id, query.definition.manifest.metadata.name.as_deref());
         let waiter = Waiter { runtime: tokio::runtime::Handle::current(), cancel: CancellationToken::new() };
+        // The last run may have ended between a commit and its chores.
+        for input in inputs.iter_mut().filter(|_| record.committed.is_some()) {
+            input.note_commit(ledger.position(input.index), &waiter);
+        }
         Ok(Self {
             progress: Progress::new(query.clone(), query_id, run_id, &ledger),
             query,
@@ -130,7 +136,7 @@ impl<'a> Run<'a> {
             unheard,
             chosen_snapshots: book.choose_snapshots(),
             // The driver saves too: its sources' state.
-            committer: Committer::start(query.clone(), log, book, tasks + 1, &waiter),
+            committer: Committer::start(query.clone(), query_id, log, book, tasks + 1, &waiter),
             awaited: Awaited::default(),
             _background: waiter.cancel.clone().drop_guard(),
             waiter,
@@ -153,8 +159,25 @@ impl<'a> Run<'a> {
         Ok(self.unheard.pop_front())
     }
 
-    pub fn follow_growth(&mut self) {
+    /// Follows a refresh of the inputs.
+    pub fn tend_inputs(&mut self) {
         self.growth.follow(self.query, &self.inputs, self.cluster, self.monitor);
+        self.inputs.iter_mut().for_each(|input| input.acknowledge(&self.waiter));
+    }
+
+    /// Has the tasks follow the splits that have appeared in a range, and returns whether there were any.
+    pub fn follow_new_splits(&mut self, source: usize, range: &Range) -> bool {
+        let mut known = self.ledger.position(source);
+        known.retain(|split, _| range.start.contains_key(split));
+        let mut new: Position = range.start.clone();
+        new.retain(|split, _| !known.contains_key(split));
+        if new.is_empty() {
+            return false;
+        }
+        known.extend(new.clone());
+        self.ledger.move_source(source, known);
+        self.cluster.order(Order::Follow { source, start: new });
+        true
     }
 
     /// Runs a planned batch, and enters it in the ledger. If it `saves`, a [`commit`](Self::commit) must follow.
@@ -162,8 +185,11 @@ impl<'a> Run<'a> {
         self.start_snapshots();
         self.cluster.order(Order::Begin { time: batch.time.timestamp_micros() });
         for input in &mut self.inputs {
-            if let Some(range) = batch.ranges.get(&self.query.sources[input.index].name) {
-                self.cluster.order(Order::Read { source: input.index, range: range.clone() });
+            let source = &self.query.sources[input.index];
+            let Some(range) = batch.ranges.get(&source.name) else { continue };
+            self.cluster.order(Order::Read { source: input.index, range: range.clone() });
+            // Else the readers say how far they came.
+            if source.connector.names_ranges() {
                 input.consume(range)?;
                 input.enter(range.end.clone(), &mut self.ledger);
             }
@@ -255,6 +281,9 @@ impl<'a> Run<'a> {
             run.awaited.cuts == 0 && (run.awaited.snapshots == 0 || ending == Ending::Stopped)
         })
         .await?;
+        for input in &mut self.inputs {
+            input.finish_chores(&self.waiter).await;
+        }
         self.awaited.finish = true;
         self.committer.send(Request::Finish);
         self.wait_until(|run| !run.awaited.finish).await.map(|()| ending)
@@ -314,6 +343,10 @@ impl<'a> Run<'a> {
                 self.awaited.snapshots -= 1;
                 self.committer.send(Request::Snapshot { shard, files });
             }
+            News::Waiting { source, batch_id } => {
+                let own = self.inputs.iter_mut().filter(|input| input.index == source);
+                own.for_each(|input| input.waits_for = input.waits_for.max(Some(batch_id)));
+            }
             other => self.unheard.push_back(other),
         }
     }
@@ -326,7 +359,11 @@ impl<'a> Run<'a> {
                     self.cluster.order(Order::Recorded { next_batch_id: batch_id + 1 });
                 }
             }
-            Event::Committed { cuts, commit, took, snapshots } => {
+            Event::Committed { cuts, commit, mut positions, took, snapshots } => {
+                for input in &mut self.inputs {
+                    let position = positions.remove(&self.query.sources[input.index].name);
+                    input.note_commit(position.unwrap_or_default(), &self.waiter);
+                }
                 (self.awaited.cuts, self.awaited.last_commit_took) = (self.awaited.cuts - cuts, took);
                 self.chosen_snapshots.extend(snapshots);
                 self.has_committed = true;

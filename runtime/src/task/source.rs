@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, TryRecvError};
 use rillway_core::operator::{Output, Watermark};
-use rillway_core::source::{Chunk, NextOffset, Position, Range, Read, ReaderContext, SourceReader};
+use rillway_core::source::{Chunk, Position, Range, Read, ReaderContext, SourceReader};
 use rillway_core::{Error, Result};
 use rillway_operators::event_time::Reached;
 
@@ -35,6 +35,7 @@ pub fn run(
         reader: None,
         is_following: false,
         has_stopped: false,
+        has_offered: None,
         splits: BTreeMap::new(),
         input: InputReport::default(),
     };
@@ -64,6 +65,8 @@ struct SourceTask<'a> {
     reader: Option<Box<dyn SourceReader>>,
     is_following: bool,
     has_stopped: bool,
+    /// The last batch for which the driver was told that input waits.
+    has_offered: Option<u64>,
     /// Those that it follows.
     splits: BTreeMap<String, Marks>,
     input: InputReport,
@@ -72,7 +75,7 @@ struct SourceTask<'a> {
 #[derive(Default)]
 struct Marks {
     /// The oldest that the split has not reached, so that a busy split still reaches one, and the newest.
-    ahead: VecDeque<(NextOffset, Mark)>,
+    ahead: VecDeque<(i64, Mark)>,
     /// The watermarks of the last that it has.
     reached: Vec<Watermark>,
 }
@@ -137,6 +140,9 @@ impl SourceTask<'_> {
             self.reader = None;
         }
         self.reader()?.follow(start)?;
+        if !self.context.query.trigger.is_real_time() {
+            return Ok(());
+        }
         let position = self.position();
         for split in position.keys() {
             self.splits.entry(split.clone()).or_default();
@@ -149,12 +155,24 @@ impl SourceTask<'_> {
         if !self.is_following || self.has_stopped {
             return Ok(false);
         }
+        if !self.context.query.trigger.is_real_time() {
+            return self.offer_waiting().map(|()| false);
+        }
         let now = latency::now();
         let has_read = match self.reader()?.read(Duration::ZERO)? {
             Read::Chunk(chunk) => self.push(chunk, now, now).map(|()| true)?,
             Read::Nothing | Read::Finished => false,
         };
         self.reach_marks().map(|()| has_read)
+    }
+
+    fn offer_waiting(&mut self) -> Result<()> {
+        let batch_id = self.routine.chain.batch_id();
+        if self.has_offered != Some(batch_id) && self.reader()?.has_waiting() {
+            self.has_offered = Some(batch_id);
+            self.context.reporter.send(News::Waiting { source: self.source, batch_id });
+        }
+        Ok(())
     }
 
     /// Rows that have no time of their own count as appended when they were `found`.
@@ -189,8 +207,8 @@ impl SourceTask<'_> {
         for (split, Marks { ahead, .. }) in &mut self.splits {
             ahead.truncate(1);
             // A split that was truncated may never reach an earlier end.
-            ahead.retain(|(earlier, _)| ends.get(split).is_none_or(|end| earlier <= end));
-            ahead.extend(ends.get(split).map(|end| (*end, mark.clone())));
+            ahead.retain(|(earlier, _)| ends.get(split).is_none_or(|end| *earlier <= end.next));
+            ahead.extend(ends.get(split).map(|end| (end.next, mark.clone())));
         }
         self.reach_marks()
     }
@@ -201,7 +219,7 @@ impl SourceTask<'_> {
         }
         let (positions, mut last) = (self.position(), None);
         for (split, Marks { ahead, reached }) in &mut self.splits {
-            let Some(&position) = positions.get(split) else { continue };
+            let Some(position) = positions.get(split).map(|offset| offset.next) else { continue };
             while let Some((end, mark)) = ahead.pop_front_if(|(end, _)| position >= *end) {
                 self.routine.reach(Some(Reached { split, end, position }), &mark)?;
                 reached.clone_from(&last.insert(mark).watermarks);

@@ -49,8 +49,11 @@ impl Step {
             )),
             Action::Sink(index) => {
                 let sink = &context.query.sinks[*index];
+                let TaskContext { deployment, stage, task, .. } = context;
                 let writer = sink.connector.writer(WriterContext {
-                    task: context.task,
+                    task: *task,
+                    identity: format!("{}/{}/{stage}/{step}/{task}", deployment.query_id, sink.name),
+                    run: deployment.run,
                     real_time,
                     memory: context.budget.writer(),
                     runtime: context.waiter.runtime.clone(),

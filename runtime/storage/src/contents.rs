@@ -9,6 +9,7 @@ use uuid::Uuid;
 use crate::changelog::Changelog;
 
 pub(crate) const DATA: &str = "data";
+pub(crate) const STAGED: &str = ".rows";
 
 /// Replaying the files in order, each for its key groups, gives the state.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +51,11 @@ impl StateFile {
         let changes = (self.changes as f64 * groups.share() / self.key_groups.share()).ceil() as u64;
         Self { key_groups: groups, changes, ..self.clone() }
     }
+}
+
+/// For rows that wait there until their sink has published them, and deletes them.
+pub fn new_staged_path(run: u64) -> String {
+    format!("{DATA}/{run}/{}{STAGED}", Uuid::new_v4().simple())
 }
 
 pub(crate) fn new_path(run: u64) -> String {

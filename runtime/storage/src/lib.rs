@@ -5,6 +5,7 @@
 pub mod budget;
 pub mod changelog;
 pub mod checkpoint;
+mod cloud;
 pub mod contents;
 mod control;
 mod disk;
@@ -18,5 +19,6 @@ pub mod restore;
 pub mod retention;
 pub mod runs;
 pub mod snapshot;
+pub mod spark;
 pub mod task_store;
 pub mod upload;

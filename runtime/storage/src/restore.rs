@@ -59,12 +59,14 @@ fn find(kept: &[Kept], point: Point, from: &Location) -> Result<u64> {
     })
 }
 
+/// Precedes a restore's files, which with no log beside them would look like a checkpoint that has lost it.
+pub async fn begin_log(log: &mut Log) -> Result<()> {
+    if log.next_number() == 0 { log.append(&Record::default()).await } else { Ok(()) }
+}
+
 /// Copies the record's files from another checkpoint, and makes it name the copies.
 pub async fn copy_files(record: &mut Record, from: &Location, log: &mut Log) -> Result<()> {
-    if log.next_number() == 0 {
-        // Files with no log beside them would look like a checkpoint that has lost it.
-        log.append(&Record::default()).await?;
-    }
+    begin_log(log).await?;
     let files: BTreeMap<String, StateFile> =
         record.files().map(|file| (file.path.clone(), file.clone())).collect();
     let (to, run) = (log.location(), log.run());

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rillway_core::Result;
 use rillway_crds::checkpoint::Retain;
 
-use crate::contents::DATA;
+use crate::contents::{DATA, STAGED};
 use crate::control;
 use crate::log::{self, LOG};
 use crate::record::{Kept, Record};
@@ -107,7 +107,9 @@ impl Janitor {
         self.records.extend(control::numbers(&self.fence.location, LOG).await?);
         let is_earlier = |name: &str| {
             let run = name.split_once('/').and_then(|(run, _)| run.parse::<u64>().ok());
-            run.is_some_and(|run| run < self.fence.run) && name.ends_with(".changelog")
+            // This run began by publishing the last rows that an earlier one had committed.
+            run.is_some_and(|run| run < self.fence.run)
+                && (name.ends_with(".changelog") || name.ends_with(STAGED))
         };
         let files = self.fence.location.list(DATA).await?.into_iter().filter(|(name, _)| is_earlier(name));
         self.candidates.extend(files.map(|(name, _)| format!("{DATA}/{name}").into()));

@@ -9,7 +9,7 @@ use chrono_tz::Tz;
 use flate2::write::GzEncoder;
 use rillway_core::{Error, Result, types};
 
-use super::{Encoding, OPTIONS, OpenFile, refuse_columns};
+use super::{Encoding, OPTIONS, OpenFile};
 use crate::SinkConfig;
 use crate::formats::csv::{CsvWriteOptions, CsvWriter};
 use crate::formats::json::{JsonStyle, JsonWriter};
@@ -46,7 +46,7 @@ pub(super) fn csv(config: &SinkConfig, schema: SchemaRef) -> Result<Arc<dyn Enco
         let (name, data_type) = (types::quoted(field.name()), types::ddl(field.data_type()));
         let problem =
             format_args!("{name} is a {data_type}, which CSV cannot hold. Write `to_json({name})`.");
-        return Err(refuse_columns(config, problem));
+        return Err(config.refuse_columns(problem));
     }
     let names = schema.fields().iter().map(|field| field.name());
     let header = names.map(|name| (name, Arc::new(StringArray::from(vec![name.as_str()])) as ArrayRef));
@@ -62,7 +62,7 @@ pub(super) fn text(config: &SinkConfig, schema: SchemaRef) -> Result<Arc<dyn Enc
         let problem = format_args!(
             "a text file holds one STRING column, and the rows have {columns}. Join them with `concat_ws`."
         );
-        return Err(refuse_columns(config, problem));
+        return Err(config.refuse_columns(problem));
     }
     Lines::checked(config, Format::Text, None)
 }

@@ -10,23 +10,28 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use rillway_core::{Error, Result, types};
 
-use super::{Encoding, OPTIONS, OpenFile, refuse_columns};
+use super::{Encoding, OPTIONS, OpenFile};
 use crate::SinkConfig;
 use crate::options::check_names;
 
-struct Parquet {
-    schema: SchemaRef,
+#[derive(Clone)]
+pub struct Parquet {
+    pub schema: SchemaRef,
     /// With its part of a file's name.
-    compression: (Compression, &'static str),
+    pub compression: (Compression, &'static str),
 }
 
 pub(super) fn encoding(config: &SinkConfig, schema: SchemaRef) -> Result<Arc<dyn Encoding>> {
     check_names(&config.options, &[OPTIONS], &[])?;
+    Ok(Arc::new(configured(config, schema)?))
+}
+
+pub fn configured(config: &SinkConfig, schema: SchemaRef) -> Result<Parquet> {
     if let Some(field) = schema.fields().iter().find(|field| !is_storable(field.data_type())) {
         let (name, data_type) = (types::quoted(field.name()), types::ddl(field.data_type()));
         let problem =
             format_args!("{name} is a {data_type}, which Parquet has no type for. Cast it to another.");
-        return Err(refuse_columns(config, problem));
+        return Err(config.refuse_columns(problem));
     }
     let choices = [
         ("snappy", (Compression::SNAPPY, ".snappy")),
@@ -38,7 +43,7 @@ pub(super) fn encoding(config: &SinkConfig, schema: SchemaRef) -> Result<Arc<dyn
         ("uncompressed", (Compression::UNCOMPRESSED, "")),
     ];
     let compression = config.options.choice("compression", &choices)?.unwrap_or(choices[0].1);
-    Ok(Arc::new(Parquet { schema, compression }))
+    Ok(Parquet { schema, compression })
 }
 
 fn is_storable(data_type: &DataType) -> bool {

@@ -225,7 +225,12 @@ impl Publisher for LogPublisher {
         Ok(next)
     }
 
-    async fn publish(&self, number: u64, parts: &[Value]) -> Result<()> {
+    /// Spark's log names no query, and numbers its entries by batch.
+    async fn last_batch_of_spark(&self, _query_id: &str) -> Result<Option<u64>> {
+        Ok(Listing::of(&self.root).await?.next_number().checked_sub(1))
+    }
+
+    async fn publish(&self, _author: &Author, number: u64, parts: &[Value]) -> Result<()> {
         let parts = parts.iter().map(Part::deserialize).collect::<Result<Vec<_>, _>>();
         let parts = parts
             .map_err(|error| Error::damaged(format_args!("a commit does not list its files: {error}")))?;

@@ -48,7 +48,7 @@ struct Open {
 }
 
 impl FileWriter {
-    pub(super) fn new(
+    pub fn new(
         layout: Arc<Layout>,
         WriterContext { real_time, memory, runtime, cancel, .. }: WriterContext,
     ) -> Self {
@@ -131,11 +131,15 @@ impl Outgoing {
         self.uploads.finish().await.map(|()| self.parts)
     }
 
-    fn add(&mut self, folder: &str, file: Box<dyn OpenFile>) -> Result<()> {
-        let bytes = file.finish()?;
+    fn add(&mut self, folder: &str, mut file: Box<dyn OpenFile>) -> Result<()> {
+        let (summary, bytes) = (file.summary()?, file.finish()?);
         let path = format!("{folder}part-{}{}", Uuid::new_v4(), self.extension);
-        let part =
-            Part { path, size: bytes.len() as u64, modified_ms: chrono::Utc::now().timestamp_millis() };
+        let part = Part {
+            path,
+            size: bytes.len() as u64,
+            modified_ms: chrono::Utc::now().timestamp_millis(),
+            summary,
+        };
         self.parts.push(json!(part));
         self.uploader.start(part.path, bytes.into(), &mut self.uploads)
     }

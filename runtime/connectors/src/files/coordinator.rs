@@ -7,12 +7,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rillway_core::options::Options;
 use rillway_core::redact::redact;
-use rillway_core::source::{Backlog, Limit, NextOffset, Position, Range, SourceCoordinator};
+use rillway_core::source::{Backlog, Chore, Limit, Offset, Position, Range, SourceCoordinator};
 use rillway_core::state::Change;
 use rillway_core::{Error, Result};
 use serde::Deserialize;
 
 use super::File;
+use super::cleaner::{Cleaner, Disposal};
 use super::listing::Folder;
 use super::seen::Seen;
 
@@ -21,25 +22,51 @@ pub const BATCHES: &str = "batches";
 
 const DEFAULT_MAX_AGE: Duration = Duration::from_secs(7 * 86_400);
 
+/// The most that a batch takes.
+#[derive(Clone, Copy)]
+pub struct Quota {
+    pub files: Option<u64>,
+    pub bytes: Option<u64>,
+}
+
+impl Quota {
+    pub fn new(options: &Options) -> Result<Self> {
+        Ok(Self {
+            files: options.integer("maxFilesPerTrigger", 1..=u64::MAX)?,
+            bytes: options.read("maxBytesPerTrigger", parse_bytes)?,
+        })
+    }
+
+    /// How many files of these sizes the next batch takes. It always takes one.
+    pub fn take(self, sizes: impl Iterator<Item = u64>, limit: Limit) -> usize {
+        let within =
+            |most: Option<u64>, amount: u64| limit == Limit::None || most.is_none_or(|most| amount <= most);
+        let mut bytes = 0;
+        let fits = |(before, size): &(u64, u64)| {
+            bytes += size;
+            *before == 0 || (within(self.files, before + 1) && within(self.bytes, bytes))
+        };
+        (0..).zip(sizes).take_while(fits).count()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Pace {
-    most_files: Option<u64>,
-    most_bytes: Option<u64>,
+    quota: Quota,
     latest_first: bool,
-    max_age_ms: Option<i64>,
+    pub max_age_ms: Option<i64>,
 }
 
 impl Pace {
     pub fn new(options: &Options) -> Result<Self> {
-        let most_files = options.integer("maxFilesPerTrigger", 1..=u64::MAX)?;
-        let most_bytes = options.read("maxBytesPerTrigger", parse_bytes)?;
-        if most_files.is_some() && most_bytes.is_some() {
+        let quota = Quota::new(options)?;
+        if quota.files.is_some() && quota.bytes.is_some() {
             return Err(options.refuse("maxBytesPerTrigger", "`maxFilesPerTrigger` is set too. Keep one."));
         }
         let latest_first = options.boolean("latestFirst")?.unwrap_or(false);
         let max_age = options.interval("maxFileAge")?;
         // The newest file would come first and expire the older ones unread.
-        let never_expires = latest_first && most_files.or(most_bytes).is_some();
+        let never_expires = latest_first && quota.files.or(quota.bytes).is_some();
         if never_expires && max_age.is_some() {
             return Err(options.refuse(
                 "maxFileAge",
@@ -47,7 +74,7 @@ impl Pace {
             ));
         }
         let max_age_ms = (!never_expires).then(|| max_age.unwrap_or(DEFAULT_MAX_AGE).as_millis() as i64);
-        Ok(Self { most_files, most_bytes, latest_first, max_age_ms })
+        Ok(Self { quota, latest_first, max_age_ms })
     }
 }
 
@@ -75,11 +102,18 @@ pub struct Coordinator {
     /// The new files of the last refresh, in the order of reading.
     waiting: VecDeque<File>,
     warned_of_change: bool,
+    cleaner: Option<Cleaner>,
 }
 
 impl Coordinator {
-    pub fn new(folder: Arc<Folder>, pace: Pace, state: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Self> {
+    pub fn new(
+        folder: Arc<Folder>,
+        pace: Pace,
+        disposal: Option<Disposal>,
+        state: Vec<(Vec<u8>, Vec<u8>)>,
+    ) -> Result<Self> {
         Ok(Self {
+            cleaner: disposal.map(|disposal| Cleaner::new(folder.clone(), disposal)),
             folder,
             pace,
             seen: Seen::restore(state)?,
@@ -89,8 +123,12 @@ impl Coordinator {
     }
 }
 
-fn position(batches: i64) -> Position {
-    Position::from([(BATCHES.to_owned(), NextOffset(batches))])
+pub fn position(batches: i64) -> Position {
+    Position::from([(BATCHES.to_owned(), Offset::at(batches))])
+}
+
+fn batches_of(position: &Position) -> i64 {
+    position.get(BATCHES).map_or(0, |batches| batches.next)
 }
 
 #[async_trait]
@@ -111,6 +149,9 @@ impl SourceCoordinator for Coordinator {
                 redact(&self.folder.name_of(file))
             );
         }
+        if let Some(cleaner) = &mut self.cleaner {
+            cleaner.inherit(files.iter().filter(|file| self.seen.holds(file)));
+        }
         files.retain(|file| self.seen.is_new(file));
         let direction = if self.pace.latest_first { -1 } else { 1 };
         files.sort_unstable_by(|a, b| {
@@ -121,19 +162,10 @@ impl SourceCoordinator for Coordinator {
     }
 
     fn next_range(&mut self, start: &Position, limit: Limit) -> Result<Option<Range>> {
-        let within =
-            |most: Option<u64>, amount: u64| limit == Limit::None || most.is_none_or(|most| amount <= most);
-        let (mut files, mut bytes) = (Vec::new(), 0);
-        for file in self.waiting.iter().filter(|file| self.seen.is_new(file)) {
-            bytes += file.size;
-            let fits =
-                within(self.pace.most_files, files.len() as u64 + 1) && within(self.pace.most_bytes, bytes);
-            if !fits && !files.is_empty() {
-                break;
-            }
-            files.push(file);
-        }
-        let end = position(start.get(BATCHES).map_or(0, |batches| batches.0) + 1);
+        let new = || self.waiting.iter().filter(|file| self.seen.is_new(file));
+        let files: Vec<&File> =
+            new().take(self.pace.quota.take(new().map(|file| file.size), limit)).collect();
+        let end = position(batches_of(start) + 1);
         Ok((!files.is_empty()).then(|| Range {
             start: start.clone(),
             end,
@@ -142,9 +174,17 @@ impl SourceCoordinator for Coordinator {
     }
 
     fn consume(&mut self, range: &Range) -> Result<Vec<Change>> {
-        let changes = self.seen.add(&files_of(range)?, self.pace.max_age_ms);
+        let files = files_of(range)?;
+        let changes = self.seen.add(&files, self.pace.max_age_ms);
+        if let Some(cleaner) = &mut self.cleaner {
+            cleaner.note(batches_of(&range.end), files);
+        }
         while self.waiting.pop_front_if(|file| !self.seen.is_new(file)).is_some() {}
         Ok(changes)
+    }
+
+    fn acknowledge(&mut self, position: &Position) -> Option<Chore> {
+        self.cleaner.as_mut()?.clean(batches_of(position))
     }
 
     fn backlog(&self, _position: &Position) -> Backlog {

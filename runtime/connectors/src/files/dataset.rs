@@ -13,6 +13,7 @@ use super::partitioned::PartitionedScanner;
 use super::{FileFormat, MakeFormat, partition};
 use crate::SourceConfig;
 use crate::bad_input::BadInput;
+use crate::formats::conform::same_name;
 
 /// Inference looks at no more files than this.
 const MOST_SAMPLE_FILES: usize = 1000;
@@ -48,9 +49,7 @@ impl Dataset {
 
     /// The configured schema, once it is known that the format can be read into it.
     pub fn checked_schema(&self, config: &SourceConfig) -> Result<SchemaRef> {
-        let schema = config.schema.clone().or_else(|| self.format.default_schema()).ok_or_else(|| {
-            config.refuse_schema("this format needs a schema. Write it like `id BIGINT, ts TIMESTAMP`.")
-        })?;
+        let schema = config.require_schema().or_else(|error| self.format.default_schema().ok_or(error))?;
         self.format.check(&schema).map_err(|error| config.refuse_schema(error))?;
         Ok(schema)
     }
@@ -96,7 +95,7 @@ pub async fn complete_schema(config: SourceConfig<'_>, make: MakeFormat) -> Resu
     };
     let mut fields = Vec::new();
     for field in of_files.fields() {
-        match of_folders.iter_mut().find(|column| partition::same_name(column.name(), field.name())) {
+        match of_folders.iter_mut().find(|column| same_name(column.name(), field.name())) {
             Some(column) if given.is_some() => *column = field.clone(),
             Some(_) => {}
             None => fields.push(field.clone()),

@@ -4,8 +4,10 @@ use std::sync::OnceLock;
 
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStoreExt};
+use percent_encoding::percent_decode_str;
 use rillway_core::options::Options;
 use rillway_core::{Error, Result};
+use rillway_crds::checkpoint::canonical_location;
 use rillway_storage::location::{Location, Places};
 
 use super::File;
@@ -52,8 +54,8 @@ impl Folder {
             }
             let top = Location::open(path, &options.under("storage."), places)
                 .map_err(|error| error.to_string())?;
-            let between =
-                below(&top, &root).ok_or("it must be `path`, or a folder above it with no pattern.")?;
+            let between = below(&top, &root.canonical())
+                .ok_or("it must be `path`, or a folder above it with no pattern.")?;
             Ok(between.split('/').map(str::to_owned).collect())
         })?;
         Ok(Self {
@@ -88,6 +90,32 @@ impl Folder {
             .map_err(|error| Error::damaged(format_args!("the checkpoint names an impossible file: {error}")))
     }
 
+    /// The path below the root of a file that Hadoop names by this URI, if it is one of ours.
+    pub fn path_in(&self, uri: &str) -> Option<String> {
+        let uri = percent_decode_str(uri).decode_utf8().ok()?;
+        let whole = match uri.strip_prefix("file:") {
+            Some(path) => format!("/{}", path.trim_start_matches('/')),
+            None => canonical_location(&uri),
+        };
+        below(&self.root, &whole).filter(|path| self.would_list(path))
+    }
+
+    fn would_list(&self, path: &str) -> bool {
+        let names: Vec<&str> = path.split('/').filter(|name| !name.is_empty()).collect();
+        let Some((file, folders)) = names.split_last() else { return true };
+        let is_entered = |(depth, name): (usize, &&str)| {
+            self.patterns.get(depth).map_or_else(|| self.enters(name, depth), |glob| glob.matches(name))
+        };
+        names.len() >= self.patterns.len()
+            && folders.iter().enumerate().all(is_entered)
+            && self
+                .patterns
+                .get(folders.len())
+                .into_iter()
+                .chain(&self.name_filter)
+                .all(|glob| glob.matches(file))
+    }
+
     /// What the file's folders say. As in Spark, those that the path names count only below a `basePath`.
     pub fn partition_of(&self, file: &File) -> Partition {
         if self.recursive {
@@ -104,7 +132,7 @@ impl Folder {
 
     /// Whether files that are put in a folder might be found here.
     pub fn may_list(&self, folder: &Location) -> bool {
-        below(&self.root, folder).is_some_and(|between| {
+        below(&self.root, &folder.canonical()).is_some_and(|between| {
             let mut names = between.split('/').filter(|name| !name.is_empty());
             let matched = self.patterns.iter().all(|glob| names.next().is_none_or(|name| glob.matches(name)));
             let entered = names.next().is_none_or(|name| self.recursive || name.contains('='));
@@ -161,7 +189,7 @@ impl Folder {
         };
         let files = log.files().await?.into_iter().filter(is_wanted);
         Ok(files
-            .map(|spark_log::Part { path, size, modified_ms }| File { path, size, modified_ms })
+            .map(|spark_log::Part { path, size, modified_ms, .. }| File { path, size, modified_ms })
             .collect())
     }
 
@@ -195,9 +223,8 @@ impl Folder {
     }
 }
 
-/// The path from one location down to another, if it is that or within it.
-fn below(top: &Location, lower: &Location) -> Option<String> {
-    let lower = lower.canonical();
+/// The path from one location down to another, which is canonical, if it is that or within it.
+fn below(top: &Location, lower: &str) -> Option<String> {
     let rest = lower.strip_prefix(&top.canonical())?;
     (rest.is_empty() || rest.starts_with('/')).then(|| rest.trim_start_matches('/').to_owned())
 }

@@ -1,5 +1,6 @@
 //! Sources that read the files that appear in a folder, and tables of files. A format adds a [`FileFormat`].
 
+mod cleaner;
 mod coordinator;
 pub mod csv;
 mod dataset;
@@ -29,6 +30,8 @@ use serde::{Deserialize, Serialize};
 use crate::SourceConfig;
 use crate::bad_input::{BadInput, MalformedLog};
 use crate::options::check_names;
+pub use cleaner::check_cleaning;
+pub use coordinator::Quota;
 pub use dataset::complete_schema;
 use input::Files;
 pub use source::source;
@@ -37,8 +40,14 @@ pub use table::table;
 const OPTIONS: &[&str] =
     &["path", "storage.*", "basePath", "pathGlobFilter", "recursiveFileLookup", "ignoreMissingFiles"];
 
-const STREAM_OPTIONS: &[&str] =
-    &["maxFilesPerTrigger", "maxBytesPerTrigger", "latestFirst", "maxFileAge", "cleanSource"];
+const STREAM_OPTIONS: &[&str] = &[
+    "maxFilesPerTrigger",
+    "maxBytesPerTrigger",
+    "latestFirst",
+    "maxFileAge",
+    "cleanSource",
+    "sourceArchiveDir",
+];
 
 const UNSUPPORTED: &[&str] = &[
     "discardCachedInputRatio",
@@ -47,15 +56,10 @@ const UNSUPPORTED: &[&str] = &[
     "maxCachedFiles",
     "modifiedAfter",
     "modifiedBefore",
-    "sourceArchiveDir",
 ];
 
 /// Refuses any option that is neither a format's own nor one of all files.
 fn check_options(options: &Options, own: &[&[&str]], unsupported: &[&str]) -> Result<()> {
-    options.read("cleanSource", |mode| match mode.eq_ignore_ascii_case("off") || mode == "false" {
-        true => Ok(()),
-        false => Err("Rillway does not support moving or deleting input. Set it to `off`.".to_owned()),
-    })?;
     check_names(options, &[OPTIONS, STREAM_OPTIONS, &own.concat()], &[UNSUPPORTED, unsupported])
 }
 

@@ -4,16 +4,13 @@ use arrow::datatypes::{DataType, FieldRef};
 use chrono_tz::Tz;
 use rillway_core::{text, types};
 
+use crate::formats::conform::same_name;
 use crate::formats::{integer_type, wider};
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The names and values in one file's folders, from the top down.
 pub type Partition = Vec<(String, Option<String>)>;
-
-pub fn same_name(one: &str, other: &str) -> bool {
-    one.to_lowercase() == other.to_lowercase()
-}
 
 pub fn parse<'a>(folders: impl Iterator<Item = &'a str>) -> Partition {
     let pairs = folders.filter_map(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty());

@@ -11,9 +11,10 @@ use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result, types};
 
 use super::dataset::Dataset;
-use super::partition::{Partition, same_name};
+use super::partition::Partition;
 use super::{Piece, Scanner};
 use crate::bad_input::MalformedLog;
+use crate::formats::conform::same_name;
 use crate::formats::csv::single_value;
 
 /// A column comes from a file's folders if one of them has its name, and else from the file.

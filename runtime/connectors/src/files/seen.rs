@@ -15,6 +15,8 @@ use super::File;
 
 const FILE: u8 = b'f';
 const CUTOFF: u8 = b'c';
+/// Of a file that Spark has read.
+pub const UNKNOWN_SIZE: u64 = u64::MAX;
 
 pub struct Seen {
     sizes: HashMap<Arc<str>, u64>,
@@ -23,8 +25,12 @@ pub struct Seen {
 }
 
 impl Seen {
+    pub fn empty() -> Self {
+        Self { sizes: HashMap::new(), by_time: BTreeSet::new(), cutoff_ms: i64::MIN }
+    }
+
     pub fn restore(state: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Self> {
-        let mut seen = Self { sizes: HashMap::new(), by_time: BTreeSet::new(), cutoff_ms: i64::MIN };
+        let mut seen = Self::empty();
         let damaged = || Error::damaged("the checkpoint's list of seen files is damaged");
         for (key, value) in state {
             match (key.as_slice(), value.as_chunks()) {
@@ -44,7 +50,13 @@ impl Seen {
     }
 
     pub fn has_changed_size(&self, file: &File) -> bool {
-        self.sizes.get(file.path.as_str()).is_some_and(|size| *size != file.size)
+        self.sizes.get(file.path.as_str()).is_some_and(|size| ![file.size, UNKNOWN_SIZE].contains(size))
+    }
+
+    /// Whether this very file has been read, and not just one of its name.
+    pub fn holds(&self, file: &File) -> bool {
+        let path = self.sizes.get_key_value(file.path.as_str()).filter(|_| !self.has_changed_size(file));
+        path.is_some_and(|(path, _)| self.by_time.contains(&(file.modified_ms, path.clone())))
     }
 
     /// Adds files, and forgets those that are now `max_age_ms` older than the newest.

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use rillway_core::Result;
-use rillway_core::source::{Position, ReaderContext, Source, SourceCoordinator, SourceReader};
+use rillway_core::source::{Position, ReaderContext, Source, SourceCoordinator, SourceReader, SparkSource};
+use rillway_core::state::Change;
 use rillway_core::waiter::Waiter;
 use serde_json::Value;
 
-use super::MakeFormat;
-use super::coordinator::{BATCHES, Coordinator, Pace};
+use super::cleaner::Disposal;
+use super::coordinator::{BATCHES, Coordinator, Pace, position};
 use super::dataset::Dataset;
 use super::reader::Reader;
+use super::seen::{Seen, UNKNOWN_SIZE};
+use super::{File, MakeFormat};
 use crate::{MOST_TASKS, SourceConfig};
 
 struct FileSource {
@@ -21,12 +24,14 @@ struct FileSource {
     written_path: String,
     identity: String,
     pace: Pace,
+    disposal: Option<Disposal>,
 }
 
 pub fn source(config: SourceConfig, make: MakeFormat) -> Result<Arc<dyn Source>> {
     let dataset = Dataset::new("source", &config, make)?;
     Ok(Arc::new(FileSource {
         schema: dataset.checked_schema(&config)?,
+        disposal: Disposal::new(&config, &dataset.folder)?,
         dataset,
         identity: config.options.identity_of_path("path"),
         written_path: config.options.as_written("path").unwrap_or_default().to_owned(),
@@ -48,9 +53,22 @@ impl Source for FileSource {
         self.schema.clone()
     }
 
+    fn succeed(&self, spark: &SparkSource) -> Option<(Position, Vec<Change>)> {
+        let batches = if spark.offset.is_null() { 0 } else { spark.offset["logOffset"].as_i64()? + 1 };
+        let file = |(uri, modified_ms): &(String, i64)| {
+            Some(File {
+                path: self.dataset.folder.path_in(uri)?,
+                size: UNKNOWN_SIZE,
+                modified_ms: *modified_ms,
+            })
+        };
+        let files: Vec<File> = spark.files.iter().map(file).collect::<Option<_>>()?;
+        Some((position(batches), Seen::empty().add(&files, self.pace.max_age_ms)))
+    }
+
     fn render(&self, position: &Position) -> Value {
         match position.get(BATCHES) {
-            Some(batches) if batches.0 > 0 => serde_json::json!({"logOffset": batches.0 - 1}),
+            Some(batches) if batches.next > 0 => serde_json::json!({"logOffset": batches.next - 1}),
             _ => Value::Null,
         }
     }
@@ -66,7 +84,7 @@ impl Source for FileSource {
 
     async fn coordinator(&self, state: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Box<dyn SourceCoordinator>> {
         self.dataset.folder.check_exists()?;
-        Ok(Box::new(Coordinator::new(self.dataset.folder.clone(), self.pace, state)?))
+        Ok(Box::new(Coordinator::new(self.dataset.folder.clone(), self.pace, self.disposal.clone(), state)?))
     }
 
     fn reader(&self, context: ReaderContext) -> Result<Box<dyn SourceReader>> {

@@ -12,9 +12,7 @@ use rillway_core::{Error, Result};
 use super::dataset::Dataset;
 use super::{File, MakeFormat, Piece, STREAM_OPTIONS, Scanner};
 use crate::SourceConfig;
-
-/// Every process of a query holds a copy.
-const MOST_TABLE_BYTES: usize = 1 << 30;
+use crate::tables::Loaded;
 
 #[derive(Clone)]
 struct FileTable {
@@ -60,23 +58,15 @@ impl FileTable {
         let columns: Vec<usize> = (0..self.schema.fields().len()).collect();
         let mut scanner = self.dataset.scanner(&self.schema, &columns, waiter)?;
         scanner.begin(files.into_iter().filter(|file| file.size > 0).map(Piece::whole).collect());
-        let (mut batches, mut bytes, mut malformed) = (Vec::new(), 0, 0);
         let subject = &self.dataset.bad_input.subject;
+        let (mut rows, mut malformed) = (Loaded::new(subject), 0);
         while let Some(chunk) = scanner.next()? {
-            bytes += chunk.batch.get_array_memory_size();
-            if bytes > MOST_TABLE_BYTES {
-                return Err(Error::bad_data(format_args!(
-                    "{subject} takes more than the limit of {} MiB in memory. Leave out columns or files that the \
-                     query does not need.",
-                    MOST_TABLE_BYTES >> 20
-                )));
-            }
             malformed += chunk.malformed;
-            batches.extend(Some(chunk.batch).filter(|batch| batch.num_rows() > 0));
+            rows.push(chunk.batch)?;
         }
         if malformed > 0 {
             tracing::warn!("{subject} was read with malformed records: {malformed}.");
         }
-        Ok(batches)
+        Ok(rows.finish())
     }
 }

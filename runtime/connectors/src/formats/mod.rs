@@ -1,6 +1,8 @@
 //! Turns bytes into columns and back. Nothing here does I/O.
 
+pub mod avro;
 pub mod cells;
+pub(crate) mod conform;
 mod corrupt;
 pub mod csv;
 mod doubt;

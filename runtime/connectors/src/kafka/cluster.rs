@@ -1,5 +1,6 @@
 //! Asks the brokers about topics and offsets, with retries and a deadline, from asynchronous code.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use rillway_core::{Error, Result};
 
 use super::client::{Connection, Consumer, Kind};
 use super::partition::{Offsets, Partition};
+use super::start::LATEST;
 
 /// How long the brokers may fail to answer. The restart policy does the long waiting.
 const PATIENCE: Duration = Duration::from_secs(9);
@@ -22,15 +24,18 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 type Answer<T> = Result<T, RDKafkaErrorCode>;
 
-#[derive(Clone, Copy)]
-pub enum Edge {
-    Earliest,
-    Latest,
-}
-
-/// Succeeds once any broker answers.
-pub async fn reach<K: Kind>(connection: &Arc<Connection<K>>) -> Result<()> {
-    let attempt = |client: &K, timeout| client.base().fetch_metadata(None, timeout).map(drop).map_err(code);
+/// Of all topics that this user may see, in order.
+pub async fn all_partitions<K: Kind>(connection: &Arc<Connection<K>>) -> Result<Vec<Partition>> {
+    let attempt = |client: &K, timeout| {
+        let metadata = client.base().fetch_metadata(None, timeout).map_err(code)?;
+        let partitions = metadata.topics().iter().flat_map(|topic| {
+            topic
+                .partitions()
+                .iter()
+                .map(|partition| Partition { topic: topic.name().to_owned(), number: partition.id() })
+        });
+        Ok(Vec::from_iter(partitions.collect::<BTreeSet<_>>()))
+    };
     ask(connection, "list topics".to_owned(), attempt).await
 }
 
@@ -57,32 +62,39 @@ pub async fn partitions<K: Kind>(
     Ok(partitions)
 }
 
-/// The first offset that each partition holds, or the one after its last. It takes one request for each leader.
+/// Each partition's `EARLIEST` or `LATEST` offset, which is the one after its last.
 pub async fn offsets(
     connection: &Arc<Connection<Consumer>>,
     partitions: &[Partition],
-    edge: Edge,
+    edge: i64,
 ) -> Result<Offsets> {
-    if partitions.is_empty() {
-        return Ok(Offsets::new());
+    offsets_at(connection, partitions.iter().map(|partition| (partition.clone(), edge)).collect()).await
+}
+
+/// Each partition's first offset at or after its time, or `LATEST` if it has none. It takes one request for each leader.
+pub async fn offsets_at(connection: &Arc<Connection<Consumer>>, times: Offsets) -> Result<Offsets> {
+    if times.is_empty() {
+        return Ok(times);
     }
-    let mut topics: Vec<&str> = partitions.iter().map(|partition| partition.topic.as_str()).collect();
+    let mut topics: Vec<&str> = times.keys().map(|partition| partition.topic.as_str()).collect();
     topics.dedup();
     let doing = format!("read topic `{}`", topics.join("`, `"));
-    let partitions = partitions.to_vec();
     ask(connection, doing, move |client, timeout| {
-        let mut list = TopicPartitionList::with_capacity(partitions.len());
-        for partition in &partitions {
-            let time = if matches!(edge, Edge::Earliest) { Offset::Beginning } else { Offset::End };
-            list.add_partition(&partition.topic, partition.number).set_offset(time).map_err(code)?;
+        let mut list = TopicPartitionList::with_capacity(times.len());
+        for (partition, time) in &times {
+            list.add_partition(&partition.topic, partition.number)
+                .set_offset(Offset::from_raw(*time))
+                .map_err(code)?;
         }
         let list = client.offsets_for_times(list, timeout).map_err(code)?;
         let found = list.elements().into_iter().map(|element| {
             element.error().map_err(code)?;
-            let Offset::Offset(offset) = element.offset() else {
-                return Err(RDKafkaErrorCode::OffsetNotAvailable);
-            };
-            Ok((Partition { topic: element.topic().to_owned(), number: element.partition() }, offset))
+            let partition = Partition { topic: element.topic().to_owned(), number: element.partition() };
+            match element.offset() {
+                Offset::Offset(offset) => Ok((partition, offset)),
+                Offset::End if times.get(&partition) >= Some(&0) => Ok((partition, LATEST)),
+                _ => Err(RDKafkaErrorCode::OffsetNotAvailable),
+            }
         });
         found.collect()
     })
@@ -112,7 +124,7 @@ async fn ask<K: Kind, T: Send + 'static>(
         };
         let (patience, cause) = match error {
             _ if connection.trouble().unauthenticated => {
-                (Duration::ZERO, "the credentials were refused".to_owned())
+                (Duration::ZERO, "the credentials or a certificate were refused".to_owned())
             }
             RDKafkaErrorCode::TopicAuthorizationFailed => {
                 (Duration::ZERO, "this user may not use it".to_owned())

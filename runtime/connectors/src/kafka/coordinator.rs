@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use rillway_core::Result;
-use rillway_core::source::{Backlog, Limit, Position, Range, SourceCoordinator};
+use rillway_core::source::{Backlog, Chore, Limit, Position, Range, SourceCoordinator};
+use tokio::runtime::Handle;
 
 use super::client::{Connection, Consumer};
-use super::cluster::{self, Edge};
 use super::partition::{Offsets, Partition};
-use super::subscription::{EARLIEST, LATEST, Start, Subscription};
+use super::start::{EARLIEST, LATEST, Numbers, STRATEGY};
+use super::subscription::Subscription;
+use super::{cluster, group};
 
 /// New partitions are rare, so not every refresh looks for them.
 const PARTITIONS_KEPT_FOR: Duration = Duration::from_secs(1);
@@ -18,6 +20,9 @@ const PARTITIONS_KEPT_FOR: Duration = Duration::from_secs(1);
 pub struct Coordinator {
     subscription: Arc<Subscription>,
     connection: Arc<Connection<Consumer>>,
+    /// With `kafka.group.id`.
+    group: Option<Arc<Connection<Consumer>>>,
+    last_range: Instant,
     partitions: Vec<Partition>,
     partitions_found: Option<Instant>,
     /// As of the last refresh.
@@ -30,8 +35,13 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn new(subscription: Arc<Subscription>) -> Result<Self> {
+        let (settings, runtime) = (&subscription.settings, Handle::current());
+        let group =
+            settings.committer().map(|config| Connection::open(config, settings, &runtime).map(Arc::new));
         Ok(Self {
-            connection: subscription.connect(0)?,
+            connection: subscription.connect(0, &runtime)?,
+            group: group.transpose()?,
+            last_range: Instant::now(),
             subscription,
             partitions: Vec::new(),
             partitions_found: None,
@@ -43,18 +53,22 @@ impl Coordinator {
 
     async fn find_partitions(&mut self) -> Result<()> {
         if self.partitions_found.is_none_or(|found| found.elapsed() >= PARTITIONS_KEPT_FOR) {
-            self.partitions = cluster::partitions(&self.connection, &self.subscription.topics).await?;
+            self.partitions = self.subscription.topics.partitions(&self.connection).await?;
             self.partitions_found = Some(Instant::now());
         }
         Ok(())
     }
 
     fn check_names_all(&self, given: &Offsets) -> Result<()> {
-        let refuse = |problem: String| Err(self.subscription.options.refuse("startingOffsets", problem));
+        let refuse =
+            |problem: String| Err(self.subscription.options.refuse(self.subscription.start.option, problem));
         if let Some(absent) = self.partitions.iter().find(|partition| !given.contains_key(partition)) {
-            return refuse(format!(
-                "{absent} is missing. Name every partition: -2 is the earliest offset, -1 the latest."
-            ));
+            let hint = if self.subscription.start.is_by_time() {
+                ""
+            } else {
+                ": -2 is the earliest offset, -1 the latest"
+            };
+            return refuse(format!("{absent} is missing. Name every partition{hint}."));
         }
         match given.keys().find(|partition| self.partitions.binary_search(partition).is_err()) {
             Some(surplus) => refuse(format!("there is no {surplus}.")),
@@ -62,9 +76,21 @@ impl Coordinator {
         }
     }
 
+    async fn offsets_at(&self, times: Offsets) -> Result<Offsets> {
+        let Subscription { start, options, .. } = &*self.subscription;
+        let offsets = cluster::offsets_at(&self.connection, times).await?;
+        match offsets.iter().find(|(_, offset)| **offset == LATEST && !start.may_be_latest) {
+            Some((partition, _)) => Err(options.refuse(
+                start.option,
+                format_args!("{partition} has no record since that time. To start at its end, set `{STRATEGY}: latest`."),
+            )),
+            None => Ok(offsets),
+        }
+    }
+
     /// The position, with the partitions that it lacks and without the offsets that are lost.
     fn resumed(&self, position: &Position) -> Result<Offsets> {
-        let mut offsets = self.subscription.names.offsets_of(position)?;
+        let mut offsets = self.subscription.topics.names.offsets_of(position)?;
         for (partition, restart) in &self.restarts {
             if offsets.get(partition) == self.refreshed_at.get(partition) {
                 offsets.insert(partition.clone(), *restart);
@@ -82,20 +108,25 @@ impl Coordinator {
 impl SourceCoordinator for Coordinator {
     async fn initial_position(&mut self) -> Result<Position> {
         self.find_partitions().await?;
-        let mut offsets = match &self.subscription.start {
-            Start::Everywhere(edge) => {
+        let mut offsets = match &self.subscription.start.numbers {
+            Numbers::Everywhere(edge) => {
                 self.partitions.iter().map(|partition| (partition.clone(), *edge)).collect()
             }
-            Start::Each(given) => self.check_names_all(given).map(|()| given.clone())?,
+            Numbers::Each(given) => self.check_names_all(given).map(|()| given.clone())?,
         };
-        let earliest = cluster::offsets(&self.connection, &self.partitions, Edge::Earliest).await?;
-        let latest = cluster::offsets(&self.connection, &self.partitions, Edge::Latest).await?;
+        // A record that comes after its partition had none since a time must lie past this.
+        let ends = cluster::offsets(&self.connection, &self.partitions, LATEST).await?;
+        if self.subscription.start.is_by_time() {
+            offsets = self.offsets_at(offsets).await?;
+        }
+        let earliest = cluster::offsets(&self.connection, &self.partitions, EARLIEST).await?;
+        let latest = cluster::offsets(&self.connection, &self.partitions, LATEST).await?;
         for (((partition, offset), earliest), latest) in
             offsets.iter_mut().zip(earliest.into_values()).zip(latest.into_values())
         {
             *offset = match *offset {
                 EARLIEST => earliest,
-                LATEST => latest,
+                LATEST => ends.get(partition).copied().unwrap_or(latest),
                 // Once recorded, a mistaken offset could not be corrected.
                 given if given < earliest || given > latest => {
                     self.subscription.report_loss(partition, given, &(earliest..latest))?;
@@ -104,20 +135,22 @@ impl SourceCoordinator for Coordinator {
                 given => given,
             };
         }
-        Ok(self.subscription.names.position_of(&offsets))
+        Ok(self.subscription.topics.names.position_of(&offsets))
     }
 
     async fn refresh(&mut self, position: &Position) -> Result<()> {
-        let read = self.subscription.names.offsets_of(position)?;
+        let read = self.subscription.topics.names.offsets_of(position)?;
         self.find_partitions().await?;
-        let mut latest = cluster::offsets(&self.connection, &self.partitions, Edge::Latest).await?;
+        let mut latest = cluster::offsets(&self.connection, &self.partitions, LATEST).await?;
         let is_ahead =
             |latest: &Offsets, partition, next: &i64| *next > latest.get(partition).copied().unwrap_or(0);
-        if read.iter().any(|(partition, next)| is_ahead(&latest, partition, next)) {
+        if read.iter().any(|(partition, next)| {
+            is_ahead(&latest, partition, next) && !self.restarts.contains_key(partition)
+        }) {
             // A broker that has just restarted or lost its lead can give a stale answer.
             tokio::time::sleep(PARTITIONS_KEPT_FOR).await;
             self.find_partitions().await?;
-            latest = cluster::offsets(&self.connection, &self.partitions, Edge::Latest).await?;
+            latest = cluster::offsets(&self.connection, &self.partitions, LATEST).await?;
         }
         // Where deleted offsets are fatal, the readers notice them and save us a request.
         let may_skip = !self.subscription.fail_on_data_loss;
@@ -125,7 +158,7 @@ impl SourceCoordinator for Coordinator {
             read.get(partition).is_none_or(|next| may_skip && latest.get(partition) > Some(next))
         };
         let unsure: Vec<Partition> = self.partitions.iter().filter(unsure).cloned().collect();
-        let mut restarts = cluster::offsets(&self.connection, &unsure, Edge::Earliest).await?;
+        let mut restarts = cluster::offsets(&self.connection, &unsure, EARLIEST).await?;
         restarts.retain(|partition, earliest| read.get(partition).is_none_or(|next| next < earliest));
         for (partition, next) in &read {
             let end = latest.get(partition).copied().unwrap_or(0);
@@ -146,11 +179,19 @@ impl SourceCoordinator for Coordinator {
         let start = self.resumed(position)?;
         let total: u128 =
             start.iter().map(|(partition, next)| u128::from(self.behind(partition, *next))).sum();
-        let start_position = self.subscription.names.position_of(&start);
+        let start_position = self.subscription.topics.names.position_of(&start);
         // A range with no records still puts a new partition, or the end of a truncated one, on record.
         if total == 0 && start_position == *position {
             return Ok(None);
         }
+        if let Some((least, delay)) =
+            self.subscription.least_per_trigger.filter(|_| limit == Limit::PerTrigger)
+            && total < least.into()
+            && self.last_range.elapsed() < delay
+        {
+            return Ok(None);
+        }
+        self.last_range = Instant::now();
         let most = self.subscription.most_per_trigger.filter(|_| limit == Limit::PerTrigger);
         let end = start.into_iter().map(|(partition, next)| {
             let behind = self.behind(&partition, next);
@@ -161,9 +202,15 @@ impl SourceCoordinator for Coordinator {
         });
         Ok(Some(Range {
             start: start_position,
-            end: self.subscription.names.position_of(&end.collect()),
+            end: self.subscription.topics.names.position_of(&end.collect()),
             ..Range::default()
         }))
+    }
+
+    fn acknowledge(&mut self, position: &Position) -> Option<Chore> {
+        let offsets =
+            self.subscription.topics.names.offsets_of(position).ok().filter(|offsets| !offsets.is_empty())?;
+        Some(Box::pin(group::commit(self.group.clone()?, offsets)))
     }
 
     fn tasks(&self) -> Option<usize> {
@@ -183,7 +230,7 @@ impl SourceCoordinator for Coordinator {
         rillway_core::text::write_double(&mut average, total as f64 / behind.len() as f64);
         let metrics = [("min", least.to_string()), ("max", most.to_string()), ("avg", average)];
         Backlog {
-            latest: Some(self.subscription.names.position_of(&self.latest)),
+            latest: Some(self.subscription.topics.names.position_of(&self.latest)),
             records: Some(total),
             metrics: metrics
                 .into_iter()

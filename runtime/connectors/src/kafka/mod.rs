@@ -5,22 +5,19 @@ mod cluster;
 mod coordinator;
 mod courier;
 mod fetch;
+mod group;
+mod jaas;
 mod outgoing;
 mod partition;
 mod reader;
 mod records;
-mod rows;
+mod security;
 mod settings;
 pub mod sink;
 pub mod source;
+mod start;
 mod subscription;
+mod tokens;
+mod topics;
 mod watch;
 mod writer;
-
-use rillway_core::Result;
-use rillway_core::options::Options;
-
-/// Whether the option `valueFormat` asks for JSON, which is the only format.
-fn has_json_values(options: &Options) -> Result<bool> {
-    Ok(options.choice("valueFormat", &[("json", ())])?.is_some())
-}

@@ -1,26 +1,35 @@
-//! Turns rows into records. No I/O.
+//! Turns rows into records.
 
-use arrow::array::{Array, AsArray, LargeBinaryArray, LargeBinaryBuilder, ListArray, RecordBatch};
-use arrow::datatypes::Int32Type;
-use chrono_tz::Tz;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, LargeBinaryArray, ListArray, RecordBatch};
+use arrow::datatypes::{Int32Type, Schema};
+use futures::future::OptionFuture;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 use rillway_core::{Error, Result};
 
 use super::partition::check_topic;
-use crate::formats::cells::{Cells, TextStyle, Values};
-use crate::formats::json::JsonWriter;
+use crate::messages::{Packer, Packing};
 
 /// Where each part of a record comes from. Numbers are columns.
 #[derive(Clone)]
-pub(super) struct Mapping {
+pub(super) struct Mapping<Encoder = Arc<Packer>> {
+    /// Its members count as further columns.
+    pub metadata: Option<usize>,
     pub topic: Topic,
-    pub key: Option<usize>,
-    /// `None` for the whole row as JSON.
-    pub value: Option<usize>,
+    pub key: Option<Encoder>,
+    pub value: Encoder,
     pub partition: Option<usize>,
     pub headers: Option<usize>,
-    pub zone: Tz,
+}
+
+impl Mapping<Arc<Packing>> {
+    pub async fn registered(&self) -> Result<Mapping> {
+        let Self { metadata, topic, key, value, partition, headers } = self.clone();
+        let key = OptionFuture::from(key.as_ref().map(Packing::packer)).await.transpose()?.map(Arc::new);
+        Ok(Mapping { metadata, topic, key, value: Arc::new(value.packer().await?), partition, headers })
+    }
 }
 
 #[derive(Clone)]
@@ -38,11 +47,10 @@ pub(super) struct Outgoing {
 
 impl Outgoing {
     pub fn new(mapping: &Mapping, rows: &RecordBatch) -> Result<Self> {
-        let of_column = |column: usize| {
-            Ok::<_, Error>(bytes_of(&Cells::new(rows.column(column), mapping.zone)?, rows.num_rows()))
-        };
-        let values = mapping.value.map_or_else(|| json_of(rows, mapping.zone), of_column)?;
-        Ok(Self { keys: mapping.key.map(of_column).transpose()?, values, rows: rows.clone() })
+        let rows =
+            mapping.metadata.map_or_else(|| Ok(rows.clone()), |metadata| with_members(rows, metadata))?;
+        let keys = mapping.key.as_ref().map(|key| key.pack(&rows)).transpose()?;
+        Ok(Self { keys, values: mapping.value.pack(&rows)?, rows })
     }
 
     pub fn len(&self) -> usize {
@@ -73,6 +81,12 @@ impl Outgoing {
     }
 }
 
+fn with_members(rows: &RecordBatch, column: usize) -> Result<RecordBatch> {
+    let (fields, members) = rows.column(column).as_struct().flatten();
+    let schema = Schema::new([&rows.schema_ref().fields()[..], &fields].concat());
+    Ok(RecordBatch::try_new(Arc::new(schema), [rows.columns(), &members].concat())?)
+}
+
 fn topic_of<'a>(topic: &'a Topic, rows: &'a RecordBatch, row: usize) -> Result<&'a str> {
     let names = match topic {
         Topic::Named(name) => return Ok(name),
@@ -86,35 +100,6 @@ fn topic_of<'a>(topic: &'a Topic, rows: &'a RecordBatch, row: usize) -> Result<&
     check_topic(names.value(row))
         .map_err(|problem| Error::bad_data(format_args!("in the column `topic`, {problem}")))?;
     Ok(names.value(row))
-}
-
-fn json_of(rows: &RecordBatch, zone: Tz) -> Result<LargeBinaryArray> {
-    let (json, mut text) = (JsonWriter::new(rows, zone)?, String::new());
-    let mut values = LargeBinaryBuilder::with_capacity(rows.num_rows(), rows.num_rows() * 64);
-    for row in 0..rows.num_rows() {
-        text.clear();
-        json.write_row(row, &mut text);
-        values.append_value(&text);
-    }
-    Ok(values.finish())
-}
-
-/// Strings and bytes as they are, and other values as `CAST(... AS STRING)` has them.
-fn bytes_of(cells: &Cells, rows: usize) -> LargeBinaryArray {
-    let (mut bytes, mut text) = (LargeBinaryBuilder::with_capacity(rows, rows * 16), String::new());
-    for row in 0..rows {
-        match &cells.values {
-            _ if cells.is_null(row) => bytes.append_null(),
-            Values::Text(values) => bytes.append_value(values.value(row)),
-            Values::Binary(values) => bytes.append_value(values.value(row)),
-            _ => {
-                text.clear();
-                cells.write_text(row, TextStyle::Cast, &mut text);
-                bytes.append_value(&text);
-            }
-        }
-    }
-    bytes.finish()
 }
 
 fn headers_of(lists: &ListArray, row: usize) -> Result<Option<OwnedHeaders>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use rillway_core::redact::digest;
-use rillway_core::source::{NextOffset, Position};
+use rillway_core::source::{Offset, Position};
 use rillway_core::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,25 +40,25 @@ impl SplitNames {
     }
 
     pub fn offsets_of(&self, position: &Position) -> Result<Offsets> {
-        let parse = |(split, next): (&String, &NextOffset)| {
+        let parse = |(split, next): (&String, &Offset)| {
             let parts = split.rsplit_once(':').and_then(|(name, number)| Some((name, number.parse().ok()?)));
-            let (name, number) = parts.filter(|_| next.0 >= 0).ok_or_else(|| {
-                Error::damaged(format_args!("`{split}` at {} is not a position in Kafka", next.0))
+            let (name, number) = parts.filter(|_| next.next >= 0).ok_or_else(|| {
+                Error::damaged(format_args!("`{split}` at {} is not a position in Kafka", next.next))
             })?;
             match self.hidden.iter().find(|(_, digest)| digest == name) {
-                Some((topic, _)) => Ok((Partition { topic: topic.clone(), number }, next.0)),
+                Some((topic, _)) => Ok((Partition { topic: topic.clone(), number }, next.next)),
                 None if name.starts_with('#') => Err(Error::invalid(
                     "a variable in `subscribe` no longer names the topic that the checkpoint has read. Give it its \
                      old value, or start afresh in a new checkpoint location.",
                 )),
-                None => Ok((Partition { topic: name.to_owned(), number }, next.0)),
+                None => Ok((Partition { topic: name.to_owned(), number }, next.next)),
             }
         };
         position.iter().map(parse).collect()
     }
 
     pub fn position_of(&self, offsets: &Offsets) -> Position {
-        offsets.iter().map(|(partition, next)| (self.split(partition), NextOffset(*next))).collect()
+        offsets.iter().map(|(partition, next)| (self.split(partition), Offset::at(*next))).collect()
     }
 }
 

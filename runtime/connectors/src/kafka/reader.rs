@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 
 use rdkafka::error::RDKafkaErrorCode;
 use rillway_core::redact::redact;
-use rillway_core::source::{Chunk, NextOffset, Position, Range, Read, ReaderContext, SourceReader};
+use rillway_core::source::{Chunk, Offset, Position, Range, Read, ReaderContext, SourceReader};
 use rillway_core::{Error, Result};
 
 use super::client::{Connection, Consumer};
-use super::cluster::{self, Edge};
+use super::cluster;
 use super::fetch::Fetch;
 use super::partition::{Offsets, Partition};
-use super::rows::Rows;
+use super::records::{Placed, RecordColumns};
+use super::start::{EARLIEST, LATEST};
 use super::subscription::Subscription;
 use super::watch::{Sighting, Watch};
+
+type Rows = crate::messages::Rows<RecordColumns>;
 
 /// How soon a wait notices that the run is cancelled. Records end it at once.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
@@ -88,7 +91,8 @@ impl Reader {
         if self.cursors.len() > before {
             let partitions = self.cursors.iter().map(|cursor| cursor.partition.clone()).collect();
             let connection = self.connection()?;
-            self.watch = Some(Watch::start(&self.context.runtime, connection, partitions));
+            self.watch =
+                Some(Watch::start(&self.context.runtime, self.subscription.clone(), connection, partitions));
         }
         (before..self.cursors.len()).try_for_each(|index| self.fetch_from(index, self.cursors[index].next))
     }
@@ -96,7 +100,10 @@ impl Reader {
     fn connection(&mut self) -> Result<Arc<Connection<Consumer>>> {
         match &self.connection {
             Some(connection) => Ok(connection.clone()),
-            None => Ok(self.connection.insert(self.subscription.connect(self.cursors.len())?).clone()),
+            None => Ok(self
+                .connection
+                .insert(self.subscription.connect(self.cursors.len(), &self.context.runtime)?)
+                .clone()),
         }
     }
 
@@ -123,7 +130,10 @@ impl Reader {
                 let partition = &self.cursors[index].partition;
                 return self
                     .rows
-                    .finish(partition, self.begun.is_none().then(|| self.subscription.names.split(partition)))
+                    .finish(
+                        partition,
+                        self.begun.is_none().then(|| self.subscription.topics.names.split(partition)),
+                    )
                     .map(Some);
             }
         }
@@ -175,7 +185,7 @@ impl Reader {
             let offsets = cluster::offsets(&connection, std::slice::from_ref(partition), edge).await?;
             Ok::<_, Error>(offsets.into_values().next().unwrap_or(0))
         };
-        let both = async { Ok(edge(Edge::Earliest).await?..edge(Edge::Latest).await?) };
+        let both = async { Ok(edge(EARLIEST).await?..edge(LATEST).await?) };
         self.context
             .runtime
             .block_on(self.context.cancel.run_until_cancelled(both))
@@ -213,7 +223,7 @@ impl Cursor {
                     break;
                 }
                 None => {
-                    rows.push(&self.partition, record)?;
+                    rows.push(&Placed { partition: &self.partition, record })?;
                     self.next = record.offset() + 1;
                     None
                 }
@@ -245,8 +255,8 @@ impl Cursor {
 impl SourceReader for Reader {
     fn begin(&mut self, range: &Range) -> Result<()> {
         let (start, end) = (
-            self.subscription.names.offsets_of(&range.start)?,
-            self.subscription.names.offsets_of(&range.end)?,
+            self.subscription.topics.names.offsets_of(&range.start)?,
+            self.subscription.topics.names.offsets_of(&range.end)?,
         );
         self.begun = Some(Instant::now());
         self.adopt(&start)?;
@@ -264,7 +274,7 @@ impl SourceReader for Reader {
     }
 
     fn follow(&mut self, start: &Position) -> Result<()> {
-        self.adopt(&self.subscription.names.offsets_of(start)?)?;
+        self.adopt(&self.subscription.topics.names.offsets_of(start)?)?;
         self.cursors.iter_mut().for_each(|cursor| cursor.end = NO_END);
         Ok(())
     }
@@ -295,7 +305,7 @@ impl SourceReader for Reader {
     fn position(&self) -> Position {
         self.cursors
             .iter()
-            .map(|cursor| (self.subscription.names.split(&cursor.partition), NextOffset(cursor.next)))
+            .map(|cursor| (self.subscription.topics.names.split(&cursor.partition), Offset::at(cursor.next)))
             .collect()
     }
 }

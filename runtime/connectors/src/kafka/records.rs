@@ -8,10 +8,47 @@ use arrow::array::{
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Fields};
+use rillway_core::redact::redact;
 use rillway_core::{Result, types};
+use serde_json::{Value, json};
 
 use super::fetch::Record;
 use super::partition::Partition;
+use crate::bad_input::Origin;
+use crate::messages::{Envelopes, Message};
+
+pub struct Placed<'a> {
+    pub partition: &'a Partition,
+    pub record: &'a Record,
+}
+
+impl Origin for Placed<'_> {
+    fn describe(&self) -> Result<String> {
+        Ok(format!("offset {} of {}", self.record.offset(), self.partition))
+    }
+
+    fn locate(&self) -> (Value, &[u8]) {
+        let Partition { topic, number } = self.partition;
+        (
+            json!({"topic": redact(topic), "partition": number, "offset": self.record.offset()}),
+            self.value().unwrap_or_default(),
+        )
+    }
+}
+
+impl Message for Placed<'_> {
+    fn key(&self) -> Option<&[u8]> {
+        self.record.key()
+    }
+
+    fn value(&self) -> Option<&[u8]> {
+        self.record.value()
+    }
+
+    fn appended(&self) -> Option<i64> {
+        Some(self.record.timestamp().0).filter(|millis| *millis >= 0)
+    }
+}
 
 /// In the order of [`fields`].
 #[derive(Clone, Copy)]
@@ -71,13 +108,15 @@ pub struct RecordColumns {
     header_values: BinaryBuilder,
 }
 
-impl RecordColumns {
-    pub fn new(columns: impl IntoIterator<Item = usize>) -> Self {
-        Self { parts: columns.into_iter().map(|column| PARTS[column]).collect(), ..Self::default() }
+impl Envelopes for RecordColumns {
+    type Message<'a> = Placed<'a>;
+    type Split = Partition;
+
+    fn new(columns: &[usize]) -> Self {
+        Self { parts: columns.iter().map(|column| PARTS[*column]).collect(), ..Self::default() }
     }
 
-    /// Returns the bytes that it copied.
-    pub fn push(&mut self, record: &Record) -> usize {
+    fn push(&mut self, Placed { record, .. }: &Placed) -> usize {
         let mut copied = 0;
         let mut copy = |column: &mut BinaryBuilder, bytes: Option<&[u8]>| {
             copied += bytes.map_or(0, <[u8]>::len);
@@ -107,7 +146,7 @@ impl RecordColumns {
         copied + header_key_bytes
     }
 
-    pub fn finish(&mut self, partition: &Partition, rows: usize) -> Result<Vec<ArrayRef>> {
+    fn finish(&mut self, partition: &Partition, rows: usize) -> Result<Vec<ArrayRef>> {
         let column = |part: Part| -> Result<ArrayRef> {
             Ok(match part {
                 Part::Key => Arc::new(self.keys.finish()),

@@ -1,5 +1,6 @@
 //! Turns the options `kafka.*` into librdkafka's configuration.
 
+use std::path::Path;
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
@@ -10,7 +11,10 @@ use rillway_core::Result;
 use rillway_core::options::Options;
 use rillway_crds::suggest;
 
+use super::security::{Given, Security};
+
 const LINGER_MS: &str = "5";
+const GROUP: &str = "group.id";
 
 /// Settings that only one kind of client uses; the other would ignore them.
 const CONSUMER_ONLY: &[&str] = &[
@@ -21,6 +25,7 @@ const CONSUMER_ONLY: &[&str] = &[
     "fetch.min.bytes",
     "fetch.queue.backoff.ms",
     "fetch.wait.max.ms",
+    GROUP,
     "isolation.level",
     "max.partition.fetch.bytes",
     "queued.max.messages.kbytes",
@@ -60,7 +65,12 @@ const COMMON: &[&str] = &[
     "reconnect.backoff.max.ms",
     "reconnect.backoff.ms",
     "retry.backoff.ms",
+    "sasl.jaas.config",
     "sasl.mechanism",
+    "sasl.oauthbearer.client.id",
+    "sasl.oauthbearer.client.secret",
+    "sasl.oauthbearer.scope",
+    "sasl.oauthbearer.token.endpoint.url",
     "sasl.password",
     "sasl.username",
     "security.protocol",
@@ -76,10 +86,14 @@ const COMMON: &[&str] = &[
     "ssl.key.pem",
     "ssl.keystore.location",
     "ssl.keystore.password",
+    "ssl.keystore.type",
+    "ssl.truststore.location",
+    "ssl.truststore.password",
+    "ssl.truststore.type",
 ];
 
 /// Other names of a setting, the Java client's among them. With one name, a user's value replaces our default.
-const ALIASES: [(&str, &str); 9] = [
+const ALIASES: &[(&str, &str)] = &[
     ("compression.codec", "compression.type"),
     ("fetch.max.wait.ms", "fetch.wait.max.ms"),
     ("max.in.flight", "max.in.flight.requests.per.connection"),
@@ -89,10 +103,16 @@ const ALIASES: [(&str, &str); 9] = [
     ("metadata.broker.list", "bootstrap.servers"),
     ("queue.buffering.max.ms", "linger.ms"),
     ("request.required.acks", "acks"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
+    ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
+    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
+    ("ssl.keystore.key", "ssl.key.pem"),
+    ("ssl.truststore.certificates", "ssl.ca.pem"),
 ];
 
 /// The starts of names that are refused, and why.
-const REFUSED: [(&[&str], &str); 7] = [
+const REFUSED: [(&[&str], &str); 5] = [
     (&["auto.offset.reset"], "use the options `startingOffsets` and `failOnDataLoss` instead."),
     (
         &[
@@ -109,9 +129,10 @@ const REFUSED: [(&[&str], &str); 7] = [
         "Rillway joins no consumer group, and keeps offsets in its checkpoint. Remove it.",
     ),
     (&["transaction"], "the sink does not write in transactions. Remove it."),
-    (&["key.", "value."], "keys and values are bytes, unless the option `valueFormat` is set. Remove it."),
-    (&["sasl.jaas."], "use `kafka.sasl.username` and `kafka.sasl.password` instead."),
-    (&["ssl.truststore."], "use `kafka.ssl.ca.location`, with a PEM file, instead."),
+    (
+        &["key.", "value."],
+        "keys and values are bytes, unless the option `keyFormat` or `valueFormat` is set. Remove it.",
+    ),
     (
         &[
             "enable.partition.eof",
@@ -136,32 +157,34 @@ pub enum Role {
 /// It has no `Debug`, since it holds secrets.
 #[derive(Clone)]
 pub struct Settings {
-    given: Vec<(String, String)>,
+    given: Given,
+    group: Option<String>,
+    pub security: Security,
     /// As they were written, for messages.
     pub servers: String,
 }
 
 impl Settings {
-    pub fn new(options: &Options, role: Role) -> Result<Self> {
-        let passed = options.under("kafka.");
-        let mut given: Vec<(String, String)> = Vec::new();
+    /// `folder` is where relative paths start.
+    pub fn new(options: &Options, role: Role, folder: &Path) -> Result<Self> {
+        let (passed, mut given) = (options.under("kafka."), Given::new());
         for (written, value) in passed.iter() {
-            let lower = written.to_ascii_lowercase();
-            let name =
-                ALIASES.iter().find(|(alias, _)| *alias == lower).map_or(lower.as_str(), |(_, name)| name);
-            if given.iter().any(|(other, _)| other == name) {
+            let name = own_name(written);
+            if given.insert(name.clone(), value.to_owned()).is_some() {
                 return Err(
                     passed.refuse(written, format_args!("`kafka.{name}` is set under two names. Keep one."))
                 );
             }
-            check(name, value, role).map_err(|problem| passed.refuse(written, problem))?;
-            given.push((name.to_owned(), value.to_owned()));
+        }
+        let security = Security::new(&mut given, &passed, folder)?;
+        for (name, value) in &given {
+            let written =
+                passed.iter().map(|(written, _)| written).find(|written| own_name(written) == *name);
+            check(name, value, role).map_err(|problem| passed.refuse(written.unwrap_or(name), problem))?;
         }
         options.require("kafka.bootstrap.servers")?;
-        Ok(Self {
-            given,
-            servers: options.as_written("kafka.bootstrap.servers").unwrap_or_default().to_owned(),
-        })
+        let servers = options.as_written("kafka.bootstrap.servers").unwrap_or_default().to_owned();
+        Ok(Self { group: given.remove(GROUP), given, security, servers })
     }
 
     /// For a client that fetches so many partitions. The bounds on what is fetched ahead apply to each.
@@ -183,16 +206,20 @@ impl Settings {
         ])
     }
 
+    /// For a client that only commits to the user's group, if there is one.
+    pub fn committer(&self) -> Option<ClientConfig> {
+        Some(self.over(&[(GROUP, self.group.as_ref()?), ("enable.auto.commit", "false")]))
+    }
+
     /// How long the user lets records wait for others.
     pub fn linger(&self) -> Duration {
-        let millis =
-            self.given.iter().find(|(name, _)| name == "linger.ms").and_then(|(_, value)| value.parse().ok());
+        let millis = self.given.get("linger.ms").and_then(|value| value.parse().ok());
         Duration::try_from_secs_f64(millis.unwrap_or(0.0) / 1000.0).unwrap_or_default()
     }
 
     pub fn producer(&self, real_time: bool) -> ClientConfig {
         // Like the Java client, this gives up idempotence where the user's settings rule it out.
-        let rules_out = |(name, value): &(String, String)| match name.as_str() {
+        let rules_out = |(name, value): (&String, &String)| match name.as_str() {
             "acks" => !matches!(value.as_str(), "all" | "-1"),
             "retries" => value == "0",
             "max.in.flight.requests.per.connection" => value.parse().is_ok_and(|most: u32| most > 5),
@@ -233,6 +260,11 @@ impl Settings {
     }
 }
 
+fn own_name(written: &str) -> String {
+    let lower = written.to_ascii_lowercase();
+    ALIASES.iter().find(|(alias, _)| *alias == lower).map_or(lower, |(_, name)| (*name).to_owned())
+}
+
 /// The error is a sentence for the user.
 fn check(name: &str, value: &str, role: Role) -> Result<(), String> {
     let (own, foreign, other) = match role {
@@ -240,7 +272,7 @@ fn check(name: &str, value: &str, role: Role) -> Result<(), String> {
         Role::Producer => (PRODUCER_ONLY, CONSUMER_ONLY, "source"),
     };
     let refusal = REFUSED.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start)));
-    if let Some((_, why)) = refusal.filter(|_| !name.starts_with("topic.metadata.")) {
+    if let Some((_, why)) = refusal.filter(|_| !name.starts_with("topic.metadata.") && name != GROUP) {
         return Err((*why).to_owned());
     }
     if foreign.contains(&name) {

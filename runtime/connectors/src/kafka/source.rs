@@ -1,40 +1,36 @@
 //! The `kafka` source's options.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use rillway_core::Result;
-use rillway_core::source::{Position, ReaderContext, Source, SourceCoordinator, SourceReader};
-use rillway_crds::suggest;
+use rillway_core::options::Options;
+use rillway_core::source::{Position, ReaderContext, Source, SourceCoordinator, SourceReader, SparkSource};
+use rillway_core::state::Change;
 use serde_json::Value;
+use tokio::runtime::Handle;
 
-use super::cluster;
 use super::coordinator::Coordinator;
-use super::partition::{Offsets, Partition, SplitNames, check_topic};
+use super::partition::Partition;
 use super::reader::Reader;
-use super::rows::Layout;
+use super::records;
 use super::settings::{Role, Settings};
-use super::subscription::{EARLIEST, LATEST, Start, Subscription};
+use super::start::{self, Start};
+use super::subscription::Subscription;
+use super::topics::{self, Topics};
 use crate::formats::json::JsonOptions;
+use crate::messages::{self, Layout};
 use crate::options::check_names;
 use crate::{MOST_TASKS, SourceConfig, bad_input};
 
-const OPTIONS: &[&str] = &[
-    "kafka.*",
-    "kafka.bootstrap.servers",
-    "subscribe",
-    "startingOffsets",
-    "maxOffsetsPerTrigger",
-    "maxPartitions",
-    "failOnDataLoss",
-    "includeHeaders",
-    "valueFormat",
-];
+const OPTIONS: &[&str] =
+    &["kafka.*", "kafka.bootstrap.servers", "maxPartitions", "failOnDataLoss", "includeHeaders", "keySchema"];
+const RATE_LIMITS: &[&str] = &["maxOffsetsPerTrigger", "minOffsetsPerTrigger", "maxTriggerDelay"];
+const DEFAULT_TRIGGER_DELAY: Duration = Duration::from_secs(15 * 60);
 
 const UNSUPPORTED: &[&str] = &[
-    "assign",
     "endingOffsets",
     "endingOffsetsByTimestamp",
     "endingTimestamp",
@@ -42,112 +38,82 @@ const UNSUPPORTED: &[&str] = &[
     "fetchOffset.retryIntervalMs",
     "groupIdPrefix",
     "kafkaConsumer.pollTimeoutMs",
-    "keyFormat",
     "maxRecordsPerPartition",
-    "maxTriggerDelay",
-    "minOffsetsPerTrigger",
     "minPartitions",
-    "startingOffsetsByTimestamp",
-    "startingOffsetsByTimestampStrategy",
-    "startingTimestamp",
-    "subscribePattern",
 ];
 
 struct KafkaSource {
     subscription: Arc<Subscription>,
     layout: Layout,
-    written_topics: Vec<String>,
 }
 
 pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
     let options = &config.options;
+    let of_records =
+        [messages::SOURCE_OPTIONS, messages::KEY_OPTIONS, &JsonOptions::names(), bad_input::OPTIONS].concat();
     check_names(
         options,
-        &[OPTIONS, &JsonOptions::names(), bad_input::OPTIONS],
+        &[OPTIONS, RATE_LIMITS, topics::OPTIONS, start::OPTIONS, &of_records],
         &[UNSUPPORTED, JsonOptions::UNSUPPORTED],
     )?;
-    let settings = Settings::new(options, Role::Consumer)?;
-    let topics = list(options.require("subscribe")?);
-    if topics.is_empty() {
-        return Err(options.refuse("subscribe", "it names no topic."));
+    let (settings, topics) =
+        (Settings::new(options, Role::Consumer, &config.places.folder)?, Topics::new(options)?);
+    if let Some(name) =
+        RATE_LIMITS.iter().find(|name| config.trigger.is_real_time() && options.get(name).is_some())
+    {
+        return Err(options.refuse(name, "`realTime` reads records as they arrive. Remove it."));
     }
-    topics
-        .iter()
-        .try_for_each(|topic| check_topic(topic))
-        .map_err(|problem| options.refuse("subscribe", problem))?;
     let most_per_trigger = options.integer("maxOffsetsPerTrigger", 1..=u64::MAX)?;
-    if config.real_time && most_per_trigger.is_some() {
-        return Err(
-            options.refuse("maxOffsetsPerTrigger", "`realTime` reads records as they arrive. Remove it.")
-        );
-    }
-    let written_topics = list(options.as_written("subscribe").unwrap_or_default());
     let subscription = Subscription {
-        names: SplitNames::new(&topics, &written_topics),
-        start: options
-            .read("startingOffsets", |text| parse_start(text, &topics))?
-            .unwrap_or(Start::Everywhere(LATEST)),
+        start: Start::new(options, &topics)?,
         fail_on_data_loss: options.boolean("failOnDataLoss")?.unwrap_or(true),
         options: options.clone(),
         settings,
         topics,
         most_per_trigger,
+        // A query that ends reads all that there is.
+        least_per_trigger: least_per_trigger(options, most_per_trigger)?
+            .filter(|_| !config.trigger.is_finite()),
         fixed_tasks: options.integer("maxPartitions", 1..=MOST_TASKS as u64)?.map(|count| count as usize),
     };
+    let envelope = records::fields(options.boolean("includeHeaders")?.unwrap_or(false));
     Ok(Arc::new(KafkaSource {
         subscription: Arc::new(subscription),
-        layout: Layout::new(&config)?,
-        written_topics,
+        layout: Layout::new(&config, envelope)?,
     }))
 }
 
-fn list(text: &str) -> Vec<String> {
-    let mut names: Vec<String> =
-        text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect();
-    names.sort();
-    names.dedup();
-    names
+fn least_per_trigger(options: &Options, most: Option<u64>) -> Result<Option<(u64, Duration)>> {
+    match (
+        options.integer("minOffsetsPerTrigger", 1..=most.unwrap_or(u64::MAX))?,
+        options.interval("maxTriggerDelay")?,
+    ) {
+        (None, Some(_)) => {
+            Err(options.refuse("maxTriggerDelay", "it applies only with `minOffsetsPerTrigger`."))
+        }
+        (least, delay) => Ok(least.map(|least| (least, delay.unwrap_or(DEFAULT_TRIGGER_DELAY)))),
+    }
 }
 
-fn parse_start(text: &str, topics: &[String]) -> Result<Start, String> {
-    const EXAMPLE: &str = r#"`{"topic": {"0": 23, "1": -2}}`"#;
-    match text.trim().to_ascii_lowercase().as_str() {
-        "earliest" => return Ok(Start::Everywhere(EARLIEST)),
-        "latest" => return Ok(Start::Everywhere(LATEST)),
-        word if !word.starts_with('{') => {
-            let hint = suggest::hint(word, ["earliest", "latest"]);
-            return Err(format!("`{text}` is not allowed. {hint} Or give each offset, like {EXAMPLE}."));
-        }
-        _ => {}
+/// The topic that these options read, if there is just one.
+pub fn only_topic(options: &Options) -> Option<String> {
+    <[String; 1]>::try_from(Topics::new(options).ok()?.named()).ok().map(|[topic]| topic)
+}
+
+impl KafkaSource {
+    async fn partitions(&self) -> Result<Vec<Partition>> {
+        self.subscription.topics.partitions(&self.subscription.connect(0, &Handle::current())?).await
     }
-    let given: BTreeMap<String, BTreeMap<u16, i64>> =
-        serde_json::from_str(text).map_err(|error| format!("{error}. Write it like {EXAMPLE}."))?;
-    let mut offsets = Offsets::new();
-    for (topic, partitions) in given {
-        if !topics.contains(&topic) {
-            let hint = suggest::hint(&topic, topics.iter().map(String::as_str));
-            return Err(format!("topic `{topic}` is not in `subscribe`. {hint}"));
-        }
-        for (number, offset) in partitions {
-            if offset < EARLIEST {
-                return Err(format!(
-                    "{offset} is not an offset. Use -2 for the earliest and -1 for the latest."
-                ));
-            }
-            offsets.insert(Partition { topic: topic.clone(), number: number.into() }, offset);
-        }
-    }
-    Ok(Start::Each(offsets))
 }
 
 #[async_trait]
 impl Source for KafkaSource {
     fn description(&self) -> String {
-        format!("KafkaV2[Subscribe[{}]]", self.written_topics.join(", "))
+        format!("KafkaV2[{}]", self.subscription.topics.description)
     }
 
     fn identity(&self) -> String {
-        self.written_topics.join(",")
+        self.subscription.topics.identity.clone()
     }
 
     fn schema(&self) -> SchemaRef {
@@ -158,26 +124,32 @@ impl Source for KafkaSource {
         true
     }
 
+    fn succeed(&self, spark: &SparkSource) -> Option<(Position, Vec<Change>)> {
+        let (topics, offsets) = (&self.subscription.topics, start::offsets_in(&spark.offset).ok()?);
+        let is_read = |topic: &String| offsets.keys().any(|partition| partition.topic == *topic);
+        let is_same =
+            offsets.keys().all(|partition| topics.includes(partition)) && topics.named().iter().all(is_read);
+        is_same.then(|| (topics.names.position_of(&offsets), Vec::new()))
+    }
+
     fn render(&self, position: &Position) -> Value {
         let mut topics = serde_json::json!({});
         for (split, next) in position {
             let (topic, number) = split.rsplit_once(':').unwrap_or_default();
-            topics[topic][number] = next.0.into();
+            topics[topic][number] = next.next.into();
         }
         topics
     }
 
     async fn check(&self) -> Result<()> {
-        cluster::partitions(&self.subscription.connect(0)?, &self.subscription.topics).await.map(drop)
+        self.partitions().await.map(drop)
     }
 
     async fn tasks(&self, _default: usize) -> Result<usize> {
         if let Some(tasks) = self.subscription.fixed_tasks {
             return Ok(tasks);
         }
-        let partitions =
-            cluster::partitions(&self.subscription.connect(0)?, &self.subscription.topics).await?;
-        Ok(self.subscription.tasks_for(partitions.len()))
+        Ok(self.subscription.tasks_for(self.partitions().await?.len()))
     }
 
     async fn coordinator(&self, _state: Vec<(Vec<u8>, Vec<u8>)>) -> Result<Box<dyn SourceCoordinator>> {

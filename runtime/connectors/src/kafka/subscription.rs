@@ -1,41 +1,37 @@
 //! What a `kafka` source reads, and from where.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rillway_core::options::Options;
 use rillway_core::redact::redact;
 use rillway_core::{Error, Result};
+use tokio::runtime::Handle;
 
 use super::client::{Connection, Consumer};
-use super::partition::{Offsets, Partition, SplitNames};
+use super::partition::Partition;
 use super::settings::Settings;
+use super::start::Start;
+use super::topics::Topics;
 use crate::MOST_TASKS;
-
-/// What `startingOffsets` writes for a partition's edges.
-pub(super) const EARLIEST: i64 = -2;
-pub(super) const LATEST: i64 = -1;
-
-pub(super) enum Start {
-    Everywhere(i64),
-    Each(Offsets),
-}
 
 /// What the coordinator and the readers share.
 pub(super) struct Subscription {
     pub options: Options,
     pub settings: Settings,
-    pub topics: Vec<String>,
-    pub names: SplitNames,
+    pub topics: Topics,
     pub start: Start,
     pub most_per_trigger: Option<u64>,
+    /// Fewer records wait for more, for so long at most.
+    pub least_per_trigger: Option<(u64, Duration)>,
     pub fixed_tasks: Option<usize>,
     pub fail_on_data_loss: bool,
 }
 
 impl Subscription {
     /// A client that will fetch so many partitions.
-    pub fn connect(&self, partitions: usize) -> Result<Arc<Connection<Consumer>>> {
-        Connection::open(&self.settings.consumer(partitions), &self.settings.servers).map(Arc::new)
+    pub fn connect(&self, partitions: usize, runtime: &Handle) -> Result<Arc<Connection<Consumer>>> {
+        Connection::open(self.settings.consumer(partitions), &self.settings, runtime).map(Arc::new)
     }
 
     pub fn tasks_for(&self, partitions: usize) -> usize {

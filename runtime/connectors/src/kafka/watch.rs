@@ -9,8 +9,10 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::client::{Connection, Consumer};
-use super::cluster::{self, Edge};
+use super::cluster;
 use super::partition::{Offsets, Partition};
+use super::start::LATEST;
+use super::subscription::Subscription;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
@@ -29,6 +31,7 @@ pub struct Watch {
 impl Watch {
     pub fn start(
         runtime: &Handle,
+        subscription: Arc<Subscription>,
         connection: Arc<Connection<Consumer>>,
         mut watched: Vec<Partition>,
     ) -> Self {
@@ -38,7 +41,7 @@ impl Watch {
         let task = runtime.spawn(async move {
             loop {
                 tokio::time::sleep(INTERVAL).await;
-                let sighting = look(&connection, &watched).await;
+                let sighting = look(&subscription, &connection, &watched).await;
                 *outbox.lock() = Some(sighting);
             }
         });
@@ -50,13 +53,15 @@ impl Watch {
     }
 }
 
-async fn look(connection: &Arc<Connection<Consumer>>, watched: &[Partition]) -> Result<Sighting> {
+async fn look(
+    subscription: &Subscription,
+    connection: &Arc<Connection<Consumer>>,
+    watched: &[Partition],
+) -> Result<Sighting> {
     let asked = Instant::now();
-    let mut topics: Vec<String> = watched.iter().map(|partition| partition.topic.clone()).collect();
-    topics.dedup();
-    let mut partitions = cluster::partitions(connection, &topics).await?;
+    let mut partitions = subscription.topics.partitions(connection).await?;
     partitions.retain(|partition| watched.binary_search(partition).is_ok());
-    Ok(Sighting { asked, latest: cluster::offsets(connection, &partitions, Edge::Latest).await? })
+    Ok(Sighting { asked, latest: cluster::offsets(connection, &partitions, LATEST).await? })
 }
 
 impl Drop for Watch {

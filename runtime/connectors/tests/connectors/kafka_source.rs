@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use rdkafka::ClientConfig;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
-use rillway_core::source::{Chunk, NextOffset, Position, Range, Read, ReaderContext, Source, SourceReader};
+use rillway_core::source::{Chunk, Offset, Position, Range, Read, ReaderContext, Source, SourceReader};
 use rillway_core::{ErrorKind, Result};
 use serde_json::{Value, json};
 
@@ -57,7 +57,7 @@ impl Kafka {
 }
 
 fn at(offsets: &[(&str, i64)]) -> Position {
-    offsets.iter().map(|(split, next)| ((*split).to_owned(), NextOffset(*next))).collect()
+    offsets.iter().map(|(split, next)| ((*split).to_owned(), Offset::at(*next))).collect()
 }
 
 fn range(start: i64, end: i64) -> Range {
@@ -195,7 +195,7 @@ fn deleted_offsets_fail_the_query_or_are_skipped() {
     assert_says(&error, &["offsets 0 to", "partition 0 of topic `a`", "failOnDataLoss"]);
 
     let mut run = Run::start(&kafka.source(json!({"failOnDataLoss": false})), 1);
-    let kept: Vec<i64> = (run.position["a:0"].0..12).collect();
+    let kept: Vec<i64> = (run.position["a:0"].next..12).collect();
     assert!(run.read(&range(0, 1)).unwrap()[0].is_empty());
     assert_eq!(numbers(&run.read(&range(1, 12)).unwrap()[0], "id"), kept);
     run.position = at(&[("a:0", 0)]);

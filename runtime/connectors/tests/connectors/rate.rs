@@ -1,13 +1,18 @@
+use std::time::Duration;
+
 use rillway_connectors::SourceConfig;
-use rillway_core::source::{NextOffset, Position, Range};
+use rillway_core::source::{Offset, Position, Range};
+use rillway_crds::validate::Trigger;
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+const REAL_TIME: Trigger = Trigger::RealTime { checkpoint_interval: Duration::from_secs(1) };
+
 fn at(started: i64, elapsed: i64) -> Position {
     Position::from([
-        ("startedMs".to_owned(), NextOffset(started)),
-        ("elapsedMs".to_owned(), NextOffset(elapsed)),
+        ("startedMs".to_owned(), Offset::at(started)),
+        ("elapsedMs".to_owned(), Offset::at(elapsed)),
     ])
 }
 
@@ -44,29 +49,29 @@ fn a_position_carries_over_between_modes() {
     let options = || json!({"rowsPerSecond": 1000});
     let micro_batch = source("rate", None, options()).unwrap();
     let real_time = rillway_connectors::source(SourceConfig {
-        real_time: true,
+        trigger: REAL_TIME,
         ..source_config("rate", None, options())
     })
     .unwrap();
     let mut run = Run::start(&micro_batch, 2);
-    run.position = at(run.position["startedMs"].0 - 2500, 250);
+    run.position = at(run.position["startedMs"].next - 2500, 250);
     let mut read = run.drain_numbers("value").concat();
-    assert_eq!(run.position["elapsedMs"].0 % 1000, 0);
+    assert_eq!(run.position["elapsedMs"].next % 1000, 0);
     assert!(micro_batch.render(&run.position).as_i64().unwrap() >= 2);
     run.restart(&real_time, 3);
     read.extend(run.drain_numbers("value").concat());
-    assert!(run.position["elapsedMs"].0 >= 2500);
-    assert_eq!(sorted(read), (250..run.position["elapsedMs"].0).collect::<Vec<_>>());
+    assert!(run.position["elapsedMs"].next >= 2500);
+    assert_eq!(sorted(read), (250..run.position["elapsedMs"].next).collect::<Vec<_>>());
 
     // A clock that has gone back gives nothing.
-    run.position = at(run.position["startedMs"].0, 86_400_000);
+    run.position = at(run.position["startedMs"].next, 86_400_000);
     assert!(run.drain().unwrap().is_empty());
 }
 
 #[test]
 fn in_real_time_a_backlog_comes_in_pieces() {
     let config = source_config("rate", None, json!({"rowsPerSecond": 1_000_000}));
-    let source = rillway_connectors::source(SourceConfig { real_time: true, ..config }).unwrap();
+    let source = rillway_connectors::source(SourceConfig { trigger: REAL_TIME, ..config }).unwrap();
     let mut coordinator = block_on(source.coordinator(Vec::new())).unwrap();
     let long_ago = at(0, 1000);
     block_on(coordinator.refresh(&long_ago)).unwrap();

@@ -14,6 +14,7 @@ use rillway_core::source::{
 };
 use rillway_core::{CancellationToken, Result, types};
 use rillway_crds::spec::{OptionMap, OutputMode};
+use rillway_crds::validate::Trigger;
 use rillway_storage::location::Places;
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -56,7 +57,8 @@ pub fn source_config(format: &str, schema: Option<SchemaRef>, map: Value) -> Sou
         options: options("spec.sources[0].options", map),
         places: &PLACES,
         time_zone: Tz::UTC,
-        real_time: false,
+        trigger: Trigger::ProcessingTime(Duration::ZERO),
+        parse_columns: |_| Ok(vec![types::field("id", DataType::Int64)]),
     }
 }
 
@@ -67,6 +69,8 @@ pub fn source(format: &str, schema: Option<SchemaRef>, map: Value) -> Result<Arc
 pub fn writer_context(real_time: bool, cancel: CancellationToken) -> WriterContext {
     WriterContext {
         task: 0,
+        identity: "test".to_owned(),
+        run: 1,
         real_time,
         memory: 1 << 20,
         runtime: block_on(async { tokio::runtime::Handle::current() }),
@@ -86,6 +90,8 @@ pub fn sink_config(format: &str, schema: SchemaRef, map: Value) -> SinkConfig<'_
         schema,
         output_mode: OutputMode::Append,
         written: serde_json::from_value(map.clone()).unwrap(),
+        checkpoint: None,
+        compile: |_, _, _| Err(rillway_core::Error::invalid("these tests have no SQL")),
         python: rillway_python::Setting { folder: ".".into(), zone: "UTC", real_time: false },
         options: options("spec.sink.options", map),
         time_zone: Tz::UTC,

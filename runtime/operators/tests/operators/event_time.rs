@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use arrow::array::TimestampMicrosecondArray;
 use rillway_core::operator::Watermark;
-use rillway_core::source::NextOffset;
 use rillway_operators::event_time::{EventClock, EventTimes, QUIET_MARKS, Reached, STUCK_MARKS};
 
 const AHEAD: Watermark = Watermark(490_000);
@@ -16,7 +15,7 @@ fn follow(clock: &mut EventClock, splits: &[&str]) {
 }
 
 fn slow_at(end: i64, position: i64) -> Option<Reached<'static>> {
-    Some(Reached { split: "slow", end: NextOffset(end), position: NextOffset(position) })
+    Some(Reached { split: "slow", end, position })
 }
 
 /// The split `fast` is at `AHEAD`.

@@ -31,6 +31,8 @@ use chrono_tz::Tz;
 use rillway_core::user_code::{Function, UserCode};
 use rillway_core::{Error, Result, types};
 use rillway_crds::spec::{Output, Rows, SourceSpec, ViewSpec};
+use rillway_operators::expression::Expression;
+use sqlparser::ast::SelectItem;
 
 use crate::expr::{Column, ColumnId, Expr};
 use crate::logical::{Plan, StateId, Step};
@@ -130,6 +132,18 @@ impl Analyzer {
             || Error::invalid("it reads no source, so its rows would never change. Select from a source.");
         plan.and_then(|plan| Some(plan).filter(|plan| plan.is_stream).ok_or_else(no_stream))
             .map_err(|error| error.at(place))
+    }
+
+    pub fn condition_on(&mut self, schema: &Schema, sql: &str) -> Result<Expression> {
+        let Relation { plan, scope } = self.input(Step::Table(0), schema);
+        let SelectItem::UnnamedExpr(written) = syntax::parse_expression(sql)? else {
+            return Err(Error::invalid("it must be one condition, such as `op = 'd'`."));
+        };
+        let value = self.binder(&scope).bind(&written)?;
+        if value.data_type != DataType::Boolean || value.has_fold() {
+            return Err(Error::invalid("it must be true or false of each row, like `op = 'd'`."));
+        }
+        value.lower(&plan.columns)
     }
 
     pub fn into_warnings(self) -> Vec<String> {

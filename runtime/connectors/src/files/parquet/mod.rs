@@ -1,6 +1,5 @@
 //! Parquet files. A task reads the row groups whose middles lie in its pieces, and only the columns in use.
 
-mod conform;
 mod file;
 
 use std::collections::VecDeque;
@@ -13,10 +12,10 @@ use rillway_core::source::Chunk;
 use rillway_core::{Error, Result, types};
 
 use super::input::Files;
-use super::partition::same_name;
 use super::{File, FileFormat, Piece, Scanner, check_options};
 use crate::SourceConfig;
 use crate::bad_input::{BadInput, MalformedLog};
+use crate::formats::conform::{self, same_name};
 use file::ParquetFile;
 
 struct ParquetFiles {

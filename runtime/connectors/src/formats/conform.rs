@@ -1,4 +1,4 @@
-//! Turns the columns that a Parquet file has into those that the schema asks for.
+//! Turns the columns that a file or a record has into those that the schema asks for.
 //!
 //! An error is a part of a sentence.
 
@@ -10,7 +10,9 @@ use arrow::datatypes::{DataType, FieldRef, Fields, Int64Type, TimeUnit, Timestam
 use arrow::error::ArrowError;
 use rillway_core::types;
 
-use crate::files::partition::same_name;
+pub fn same_name(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
+}
 
 /// The types that Spark gives a file's columns.
 pub fn our_fields(stored: &Fields) -> Result<Fields, String> {
@@ -93,6 +95,44 @@ pub fn members(
         }
     };
     wanted.iter().map(member).collect()
+}
+
+/// What [`members`] would not carry over as it is.
+#[derive(Default)]
+pub struct Gaps {
+    /// The first wanted field that is not stored, at any depth.
+    pub absent: Option<String>,
+    /// Whether some value could fail to fit.
+    pub narrows: bool,
+}
+
+pub fn gaps(stored: &Fields, wanted: &Fields) -> Gaps {
+    let mut gaps = Gaps::default();
+    gaps.look(&DataType::Struct(stored.clone()), &DataType::Struct(wanted.clone()));
+    gaps
+}
+
+impl Gaps {
+    fn look(&mut self, stored: &DataType, wanted: &DataType) {
+        use DataType::*;
+        match (stored, wanted) {
+            (Struct(stored), Struct(wanted)) => {
+                for field in wanted {
+                    match stored.iter().find(|stored| same_name(stored.name(), field.name())) {
+                        Some(stored) => self.look(stored.data_type(), field.data_type()),
+                        None => {
+                            _ = self.absent.get_or_insert_with(|| types::quoted(field.name()).to_string())
+                        }
+                    }
+                }
+            }
+            (List(stored), List(wanted)) | (Map(stored, _), Map(wanted, _)) => {
+                self.look(stored.data_type(), wanted.data_type())
+            }
+            (Int32, Int8 | Int16) | (Binary, Utf8) | (Date32, Timestamp(..)) => self.narrows = true,
+            _ => {}
+        }
+    }
 }
 
 fn conform(array: &ArrayRef, wanted: &DataType, name: &str) -> Result<ArrayRef, String> {

@@ -1,0 +1,1 @@
+"""Servers for these tests. Each listens on loopback alone."""

@@ -1,0 +1,70 @@
+//! A static table: all rows of one version.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use async_trait::async_trait;
+use rillway_core::Result;
+use rillway_core::table::Table;
+
+use super::log::{self, Log};
+use super::scanner::{Scanner, misfit};
+use super::schema::to_arrow;
+use crate::SourceConfig;
+use crate::formats::conform::our_fields;
+use crate::options::check_names;
+use crate::tables::Loaded;
+
+const VERSION: &str = "versionAsOf";
+
+#[derive(Clone)]
+struct DeltaTable {
+    log: Arc<Log>,
+    version: Option<u64>,
+    subject: String,
+    schema: SchemaRef,
+}
+
+pub fn table(config: SourceConfig) -> Result<Arc<dyn Table>> {
+    check_names(&config.options, &[log::OPTIONS, &[VERSION]], &[&["timestampAsOf"]])?;
+    Ok(Arc::new(DeltaTable {
+        log: Log::new(&config.options, config.places)?,
+        version: config.options.integer(VERSION, 0..=u64::MAX)?,
+        subject: format!("table `{}`", config.name),
+        schema: config.require_schema()?,
+    }))
+}
+
+pub async fn find_schema(config: &SourceConfig<'_>) -> Result<SchemaRef> {
+    let (log, version) =
+        (Log::new(&config.options, config.places)?, config.options.integer(VERSION, 0..=u64::MAX)?);
+    let snapshot = log
+        .off_runtime(move |log| version.map_or_else(|| log.require_latest(), |version| log.at(version)))
+        .await?;
+    let fields = to_arrow(&snapshot.schema()).and_then(|schema| {
+        our_fields(schema.fields()).map_err(|problem| format!("it {problem}. Write a `schema` without it."))
+    });
+    Ok(Arc::new(Schema::new(fields.map_err(|problem| misfit(&log, problem))?)))
+}
+
+#[async_trait]
+impl Table for DeltaTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    async fn load(&self) -> Result<Vec<RecordBatch>> {
+        let Self { log: shared, version, subject, schema } = self.clone();
+        let read = move |log: &Log| {
+            let snapshot = version.map_or_else(|| log.require_latest(), |version| log.at(version))?;
+            let (mut scanner, mut rows) = (Scanner::new(shared, &snapshot, schema)?, Loaded::new(&subject));
+            scanner.begin(log.files(snapshot)?);
+            while let Some(batch) = scanner.next()? {
+                rows.push(batch)?;
+            }
+            Ok(rows.finish())
+        };
+        self.log.off_runtime(read).await
+    }
+}
