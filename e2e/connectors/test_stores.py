@@ -5,6 +5,8 @@ import io
 import json
 import os
 import secrets
+import signal
+import time
 
 import pytest
 from azure.storage.blob import BlobServiceClient
@@ -187,3 +189,21 @@ def test_files_that_a_log_names_are_not_disposed_of(job, other, format, below):
     other.read({"format": "parquet", "schema": "id INT", "options": options})
     assert "`cleanSource` leaves" in other.run()
     assert list(job.folder.glob("out/p=1/*.parquet"))
+
+
+def test_a_store_that_restarts_costs_no_row(job, other, azurite):
+    lake = Container(azurite, "lake")
+    job.write("parquet", path=lake.url("out"), **lake.storage)
+    job.spec["checkpoint"] = {"location": lake.url("state"), "options": lake.options}
+    with job.running():
+        job.add_ids(range(10))
+        job.until("a batch", job.progress)
+        # Azurite stores its index only now and then, and when it is asked to end.
+        azurite.stop(signal.SIGTERM)
+        job.add_ids(range(10, 20))
+        time.sleep(1)
+        azurite.start()
+        job.until("the rows of the outage", lambda: job.input_rows() >= 20)
+    job.run()
+    other.read({"format": "parquet", "options": {"path": lake.url("out")} | lake.storage}).run()
+    assert other.ids() == list(range(20))
