@@ -146,6 +146,81 @@ fn a_damaged_line_never_touches_its_neighbours() {
     }
 }
 
+/// Spells the value of one key: mostly in the usual way, and now and then in one at the edge of it or past that.
+fn spelling(random: &mut StdRng, usual: &str, odd_share: f64) -> String {
+    const ODD: &str = r#"null true false tru 0 -0 00 01 -1 1. .5 1.50 0.1 1e3 1E-2 1234567 12345678 123456.7 1234.567
+        0.000001 2147483648 9223372036854775807 9223372036854775808 99999.99 1.005 NaN "" "7" "a\"b" "\u00e9" "é" 'q'
+        [] {} [1,{"a":"}"}] "2024-02-30T00:00:00" "2024-03-10T02:30:00" "2024-03-10T10:20:30.123456789+05:30""#;
+    if random.random_bool(odd_share) {
+        return (*ODD.split_whitespace().collect::<Vec<_>>().choose(random).unwrap()).to_owned();
+    }
+    let digits = random.random_range(1..8);
+    let number = random.random_range(0..10u64.pow(digits));
+    match usual {
+        "whole" => number.to_string(),
+        "long" => (random.random::<i64>() >> random.random_range(0..64)).to_string(),
+        "real" => format!("{}.{:02}", number % 10_000, number % 100),
+        "truth" => random.random::<bool>().to_string(),
+        "time" => format!(r#""2024-03-10T0{}:59:{:02}.{number}""#, number % 4, number % 60),
+        "nested" => format!(r#"{{"a":[{number},"]"]}}"#),
+        _ => format!(r#""{}""#, "aé".repeat(random.random_range(0..30))),
+    }
+}
+
+#[test]
+fn lines_of_one_layout_are_read_together_as_each_is_alone() {
+    let kinds = [
+        ("whole", Int32),
+        ("whole", Float64),
+        ("long", Int64),
+        ("real", Float32),
+        ("real", Float64),
+        ("real", Decimal128(6, 2)),
+        ("truth", Boolean),
+        ("time", timestamp()),
+        ("text", Utf8),
+        ("nested", Null),
+    ];
+    for seed in 0..120 {
+        let random = &mut StdRng::seed_from_u64(seed);
+        let keys: Vec<_> = (0..random.random_range(1..8))
+            .map(|index| (format!("{}{index}", "k".repeat(index * index)), kinds.choose(random).unwrap()))
+            .collect();
+        let used = keys.iter().filter(|(_, (_, kind))| *kind != Null && random.random_bool(0.7));
+        let fields = used.map(|(key, (_, kind))| (key.as_str(), kind.clone()));
+        let schema = schema(&fields.chain([("absent", Int64)]).collect::<Vec<_>>());
+        let (gap, end) = (*["", " "].choose(random).unwrap(), *["\n", "\r\n"].choose(random).unwrap());
+        let odd_share = *[0.0, 0.01, 0.05].choose(random).unwrap();
+        let line = |_| {
+            let member = |(key, (usual, _)): &(String, &(&str, DataType))| {
+                format!(r#""{key}":{gap}{}"#, spelling(random, usual, odd_share))
+            };
+            let line =
+                format!("{{{}}}", keys.iter().map(member).collect::<Vec<_>>().join(&format!(",{gap}")));
+            let line =
+                if random.random_bool(odd_share) { mutated(random, line.as_bytes()) } else { line.into() };
+            // One byte that is no UTF-8 would have every line read alone.
+            String::from_utf8_lossy(&line).into_owned() + end
+        };
+        let lines: Vec<String> = (0..300).map(line).collect();
+        let mode = *[Mode::Permissive, Mode::DropMalformed].choose(random).unwrap();
+        let fresh = || decoder(&schema, mode, chrono_tz::America::New_York);
+
+        let (mut alone, mut rows, mut causes) = (fresh(), Vec::new(), Vec::new());
+        for line in &lines {
+            let (batch, flaws) = decode(&mut alone, line);
+            rows.extend(json_rows(&batch));
+            causes.extend(flaws.into_iter().map(|flaw| flaw.cause));
+        }
+        for mut together in [fresh(), fresh().portable()] {
+            let (batch, flaws) = decode(&mut together, lines.concat());
+            batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
+            assert_eq!(json_rows(&batch), rows, "seed {seed}");
+            assert_eq!(flaws.into_iter().map(|flaw| flaw.cause).collect::<Vec<_>>(), causes, "seed {seed}");
+        }
+    }
+}
+
 #[test]
 fn the_grammar_is_serde_jsons() {
     let original = br#"{"a":[10,-2.5e3,{"b":"x\n\u00e9y"},[],{}],"c":true,"d":null,"e":0.25,"f":"long enough to fill a block"}"#;

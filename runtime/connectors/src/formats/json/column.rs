@@ -356,11 +356,44 @@ impl Strings {
         self.ends.push(length);
     }
 
+    /// Adds many values, each by its start and length. At least 32 bytes of `input` follow each start.
+    #[inline(always)]
+    pub fn extend_from(
+        &mut self,
+        input: &[u8],
+        values: impl ExactSizeIterator<Item = (usize, usize)> + Clone,
+    ) {
+        const BLOCK: usize = 32;
+        let mut end = self.bytes.len();
+        self.bytes.resize(end + values.clone().map(|(_, length)| length).sum::<usize>() + BLOCK, 0);
+        let before = self.ends.0.len();
+        self.ends.0.resize(before + values.len(), 0);
+        let bytes = &mut self.bytes[..];
+        for ((start, length), place) in values.zip(&mut self.ends.0[before..]) {
+            bytes[end..end + BLOCK].copy_from_slice(&input[start..start + BLOCK]);
+            if length > BLOCK {
+                bytes[end + BLOCK..end + length].copy_from_slice(&input[start + BLOCK..start + length]);
+            }
+            end += length;
+            *place = end as i32;
+        }
+        self.bytes.truncate(end);
+    }
+
     fn truncate(&mut self, rows: usize) {
         self.bytes.truncate(self.ends.truncate(rows));
     }
 
     fn finish_text(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        Ok(Arc::new(StringArray::try_new(self.ends.finish(), Buffer::from(take(&mut self.bytes)), nulls)?))
+        let (ends, bytes) = (self.ends.finish(), Buffer::from(take(&mut self.bytes)));
+        // The bytes of ASCII need no look at where each value ends.
+        if bytes.is_ascii()
+            && ends.last() as usize <= bytes.len()
+            && nulls.as_ref().is_none_or(|nulls| nulls.len() + 1 == ends.len())
+        {
+            // SAFETY: those are all that `try_new` checks.
+            return Ok(Arc::new(unsafe { StringArray::new_unchecked(ends, bytes, nulls) }));
+        }
+        Ok(Arc::new(StringArray::try_new(ends, bytes, nulls)?))
     }
 }

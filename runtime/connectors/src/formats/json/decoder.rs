@@ -10,12 +10,14 @@ use super::JsonOptions;
 use super::object::Object;
 use super::options::Leniency;
 use super::parser::{Broken, Fault, Parsed, Parser};
+use super::press::Press;
 use crate::formats::corrupt::CorruptColumn;
 use crate::formats::{BYTE_ORDER_MARK, Decoder, Fate, Flaw, MOST_RECORD_BYTES, Mode, find_line_end};
 
 pub struct JsonDecoder {
     schema: SchemaRef,
     root: Object,
+    press: Press,
     mode: Mode,
     corrupt: Option<CorruptColumn>,
     leniency: Leniency,
@@ -37,12 +39,19 @@ impl JsonDecoder {
             .collect();
         Ok(Self {
             root: Object::new(&fields, "", options.zone, &options.times)?,
+            press: Press::new(true),
             mode: options.mode,
             corrupt,
             leniency: options.leniency,
             advice: None,
             schema: output,
         })
+    }
+
+    /// Reads as it does on a processor without vector instructions.
+    #[must_use]
+    pub fn portable(self) -> Self {
+        Self { press: Press::new(false), ..self }
     }
 
     /// Reads as `from_json` does: blank text gives no row, and an array is malformed.
@@ -152,12 +161,17 @@ impl JsonDecoder {
     fn decode_valid_lines(&mut self, text: &str, report: &mut dyn FnMut(Flaw) -> Result<()>) -> Result<()> {
         let mut parser = Parser::new(text, true, self.leniency);
         let mut start = 0;
+        self.press.begin();
         while start < text.len() {
-            let (end, flaw) = self.read_record(&mut parser, start);
-            if let Some(flaw) = flaw {
-                report(flaw)?;
+            let misfits = self.press.until_misfits(&mut parser, &mut self.root);
+            start = misfits.start;
+            while start < misfits.end {
+                let (end, flaw) = self.read_record(&mut parser, start);
+                if let Some(flaw) = flaw {
+                    report(flaw)?;
+                }
+                start = end + 1;
             }
-            start = end + 1;
         }
         self.advice = parser.advice.or(self.advice.take());
         Ok(())

@@ -93,7 +93,7 @@ impl Keys {
         Ok((next, end))
     }
 
-    fn slot_of(&mut self, key: &[u8], parser: &mut Parser) -> Slot {
+    pub fn slot_of(&mut self, key: &[u8], parser: &mut Parser) -> Slot {
         if let Some(slot) = self.slots.get(key) {
             return *slot;
         }

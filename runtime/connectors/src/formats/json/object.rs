@@ -69,6 +69,23 @@ impl Object {
         self.rows
     }
 
+    pub fn width(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn column_of(&mut self, key: &str, parser: &mut Parser) -> Option<usize> {
+        Some(self.keys.slot_of(key.as_bytes(), parser)).filter(|slot| *slot < self.members.len())
+    }
+
+    pub fn column(&mut self, index: usize) -> &mut Column {
+        &mut self.members[index].column
+    }
+
+    /// The caller has added as many values to every column.
+    pub fn count_rows(&mut self, rows: usize) {
+        self.rows += rows;
+    }
+
     pub fn push_nulls(&mut self) {
         self.members.iter_mut().for_each(|member| member.column.push_null());
         self.rows += 1;

@@ -88,16 +88,27 @@ pub fn boolean(bytes: &[u8], at: usize) -> Option<(bool, usize)> {
     }
 }
 
+/// Each digit's value in its byte, and the top bit of each byte that is no digit.
+#[inline(always)]
+fn digit_bytes(word: u64) -> (u64, u64) {
+    let digits = word ^ (ONES * u64::from(b'0'));
+    (digits, (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80))
+}
+
+/// The number that eight digits' values spell.
+#[inline(always)]
+fn value_of(digits: u64) -> u64 {
+    let pairs = (digits.wrapping_mul((10 << 8) + 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let quads = (pairs.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_ffff_0000_ffff;
+    quads.wrapping_mul((10_000 << 32) + 1) >> 32
+}
+
 /// The value and the count of the digits at `at`, up to eight.
 #[inline(always)]
 fn eight_digits(bytes: &[u8], at: usize) -> (u64, usize) {
-    let digits = word(bytes, at) ^ (ONES * u64::from(b'0'));
-    let others = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80);
+    let (digits, others) = digit_bytes(word(bytes, at));
     let count = others.trailing_zeros() / 8;
-    let digits = digits.unbounded_shl(64 - 8 * count);
-    let pairs = (digits.wrapping_mul((10 << 8) + 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let quads = (pairs.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_ffff_0000_ffff;
-    (quads.wrapping_mul((10_000 << 32) + 1) >> 32, count as usize)
+    (value_of(digits.unbounded_shl(64 - 8 * count)), count as usize)
 }
 
 /// The value and the count of 1 to 18 digits.
@@ -145,6 +156,56 @@ pub fn number(bytes: &[u8], mut at: usize) -> Option<(Number, usize)> {
         at += 1 + places;
     }
     (byte(bytes, at) | 0x20 != b'e').then_some((number, at))
+}
+
+/// A number with no sign and up to seven characters, found but not yet converted. Finding many and then converting
+/// them all is twice as quick as doing both for each, since the processor overlaps short steps better.
+///
+/// Its digits fill the upper bytes, and the lowest says how many follow the point.
+#[derive(Clone, Copy)]
+pub struct Short(pub u64);
+
+impl Short {
+    /// It may be the start of another number: the caller checks what follows.
+    #[inline(always)]
+    pub fn whole(bytes: &[u8]) -> Option<(Self, usize)> {
+        let (digits, others) = digit_bytes(word(bytes, 0));
+        let bits = others.trailing_zeros() & !7;
+        Self::starts_well(digits, others, bits).then(|| (Self(digits << (64 - bits)), bits as usize / 8))
+    }
+
+    /// Likewise, with or without a fraction.
+    #[inline(always)]
+    pub fn real(bytes: &[u8]) -> Option<(Self, usize)> {
+        let (digits, others) = digit_bytes(word(bytes, 0));
+        let point = others.trailing_zeros() & !7;
+        if !Self::starts_well(digits, others, point) {
+            return None;
+        }
+        if (digits >> point) as u8 != b'.' ^ b'0' {
+            return Some((Self(digits << (64 - point)), point as usize / 8));
+        }
+        let end = (others & (others - 1)).trailing_zeros() & !7;
+        let before = (1 << point) - 1;
+        let closed = (digits & before) << 8 | digits & !before << 8;
+        (end < 64 && end > point + 8)
+            .then(|| (Self(closed << (64 - end) | u64::from((end - point) / 8 - 1)), end as usize / 8))
+    }
+
+    /// Whether the first `bits` are one to seven digits, of which only a lone one may be a leading zero.
+    #[inline(always)]
+    fn starts_well(digits: u64, others: u64, bits: u32) -> bool {
+        bits.wrapping_sub(8) < 56 && (digits & 0xff | others & 0x8000) != 0
+    }
+
+    #[inline(always)]
+    pub fn number(self) -> Number {
+        Number {
+            negative: false,
+            digits: value_of(self.0 & !0xff) & 0xff_ffff,
+            places: (self.0 & 7) as usize,
+        }
+    }
 }
 
 impl Number {
