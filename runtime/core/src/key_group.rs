@@ -21,7 +21,10 @@ impl KeyGroup {
         let hash = words
             .iter()
             .fold(MULTIPLIER ^ key.len() as u64, |hash, word| mix(hash, u64::from_le_bytes(*word)));
-        let last = rest.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
+        let last = match key.last_chunk() {
+            Some(last) => u64::from_be_bytes(*last) & !(u64::MAX << (8 * rest.len())),
+            None => rest.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)),
+        };
         Self((mix(mix(hash, last), 0) % KEY_GROUPS as u64) as u16)
     }
 

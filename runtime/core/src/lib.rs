@@ -10,6 +10,7 @@ pub mod operator;
 pub mod options;
 pub mod redact;
 pub mod row;
+pub mod short_copy;
 pub mod sink;
 pub mod source;
 pub mod state;

@@ -66,7 +66,7 @@ struct Seen {
 
 impl Seen {
     fn adopt(&mut self, entries: &Entries) {
-        let (slots, _) = self.table.intern_all(&entries.iter().map(|entry| entry.key).collect::<Vec<_>>());
+        let (slots, _) = self.table.intern_all(entries.iter().map(|entry| entry.key));
         entries.iter().zip(slots).for_each(|(entry, slot)| self.expiring.push(entry.due, slot));
     }
 
@@ -136,7 +136,7 @@ impl Deduplicator {
 
         let mut is_first = BooleanBufferBuilder::new(batch.num_rows());
         is_first.append_n(batch.num_rows(), false);
-        let (slots, new) = self.seen.table.intern_all(&keys);
+        let (slots, new) = self.seen.table.intern_all(keys.iter().copied());
         for &place in &new {
             let expiry = time_of(rows[place]).zip(self.plan.lifetime);
             let due = expiry.map_or(Due::NEVER, |(time, lifetime)| Due::at(time.saturating_add(lifetime)));

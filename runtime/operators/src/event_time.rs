@@ -33,15 +33,20 @@ pub struct EventTimes {
 impl EventTimes {
     fn of(column: &dyn Array) -> Option<Self> {
         let times = column.as_primitive::<TimestampMicrosecondType>();
-        let sum: i128 = match times.nulls() {
-            None => times.values().iter().map(|time| i128::from(*time)).sum(),
-            Some(_) => times.iter().flatten().map(i128::from).sum(),
+        let none = (i64::MAX, i64::MIN, 0);
+        let add = |(min, max, sum): (i64, i64, i128), time: i64| {
+            (min.min(time), max.max(time), sum + i128::from(time))
         };
-        Some(Self {
-            min: arrow::compute::min(times)?.div_euclid(1000),
-            max: arrow::compute::max(times)?.div_euclid(1000),
+        let (min, max, sum) = match times.nulls() {
+            None => times.values().iter().copied().fold(none, add),
+            Some(_) => times.iter().flatten().fold(none, add),
+        };
+        let count = (times.len() - times.null_count()) as u64;
+        (count > 0).then(|| Self {
+            min: min.div_euclid(1000),
+            max: max.div_euclid(1000),
             sum: sum as f64 / 1000.0,
-            count: (times.len() - times.null_count()) as u64,
+            count,
         })
     }
 

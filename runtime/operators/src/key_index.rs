@@ -7,6 +7,8 @@ pub type Slot = u32;
 
 const VACANT: Bucket = Bucket { hash: 0, slot: Slot::MAX };
 const LEAST_BUCKETS: usize = 4;
+const SPREAD: usize = 8;
+const MOST_SPREAD_BUCKETS: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Bucket {
@@ -22,11 +24,11 @@ pub struct KeyIndex {
 }
 
 impl KeyIndex {
-    /// The slot in the first bucket of this hash, if that has the hash.
-    #[inline]
-    pub fn guess(&self, hash: u32) -> Option<Slot> {
-        let bucket = self.buckets.get(self.home(hash))?;
-        (bucket.hash == hash && *bucket != VACANT).then_some(bucket.slot)
+    /// Leaves most buckets of a small index vacant, so that the first that a lookup tries nearly always settles it.
+    pub fn spread_out(&mut self) {
+        while self.buckets.len() < (self.len * SPREAD).min(MOST_SPREAD_BUCKETS) {
+            self.grow();
+        }
     }
 
     /// Reads each hash's first bucket. No read waits for another, so their cache misses overlap.
@@ -73,7 +75,7 @@ impl KeyIndex {
 
     /// Its cost grows with the slots that it held, not with the most that it ever did.
     pub fn clear(&mut self) {
-        self.buckets.truncate((self.len * 4).next_power_of_two().max(LEAST_BUCKETS));
+        self.buckets.truncate((self.len * SPREAD).next_power_of_two().max(LEAST_BUCKETS));
         self.buckets.fill(VACANT);
         self.len = 0;
     }

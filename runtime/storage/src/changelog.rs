@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use rillway_core::entries::{Due, Entry};
 use rillway_core::key_group::{KeyGroup, KeyGroups};
-use rillway_core::{Error, Result, varint};
+use rillway_core::{Error, Result, short_copy, varint};
 use rillway_crds::KEY_GROUPS;
 
 const MAGIC: &[u8; 4] = b"RWCL";
@@ -65,13 +65,17 @@ impl ChangelogWriter {
     pub fn push(&mut self, group: KeyGroup, Logged { key, value, due }: Logged) {
         let section = &mut self.sections[usize::from(group.0 - self.groups.start)];
         let before = section.len();
-        varint::write(section, key.len());
-        section.extend_from_slice(key);
-        varint::write(section, value.map_or(0, |value| value.len() + 1) << 1 | usize::from(!due.is_never()));
-        if !due.is_never() {
-            section.extend_from_slice(&due.0.to_le_bytes());
+        let tag = value.map_or(0, |value| value.len() + 1) << 1 | usize::from(!due.is_never());
+        let (time, value) = (due.0.to_le_bytes(), value.unwrap_or_default());
+        let time: &[u8] = if due.is_never() { &[] } else { &time };
+        if key.len() | tag < 0x80 {
+            short_copy::append(section, [&[key.len() as u8], key, &[tag as u8], time, value]);
+        } else {
+            varint::write(section, key.len());
+            section.extend_from_slice(key);
+            varint::write(section, tag);
+            short_copy::append(section, [time, value]);
         }
-        section.extend_from_slice(value.unwrap_or_default());
         self.bytes += section.len() - before;
         self.changes += 1;
         self.due = self.due.max(due);

@@ -5,16 +5,25 @@ use arrow::buffer::{Buffer, MutableBuffer};
 use arrow::datatypes::DataType;
 
 use super::{NULL, PRESENT};
-use crate::{Error, Result, varint};
+use crate::{Error, Result, short_copy, varint};
+
+/// So many stay in the cache from their first column to their last.
+const ROWS_AT_ONCE: usize = 128;
 
 /// Turns encoded rows back into a column for each of `types`.
 pub fn decode<'a>(types: &[DataType], rows: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {
-    let rows = rows.into_iter();
+    let mut rows = rows.into_iter();
     let expected = rows.size_hint().0;
     let mut builders =
         types.iter().map(|data_type| Builder::new(data_type, expected)).collect::<Result<Vec<_>>>()?;
-    for mut row in rows {
-        if builders.iter_mut().try_for_each(|builder| builder.read(&mut row)).is_none() || !row.is_empty() {
+    let mut rests = Vec::new();
+    loop {
+        rests.extend(rows.by_ref().take(ROWS_AT_ONCE));
+        if rests.is_empty() {
+            break;
+        }
+        let has_read = builders.iter_mut().all(|builder| builder.read_all(&mut rests).is_some());
+        if !has_read || rests.drain(..).any(|rest| !rest.is_empty()) {
             return Err(Error::damaged("a row of state does not have the types that its checkpoint names."));
         }
     }
@@ -53,6 +62,29 @@ impl<'a> Builder<'a> {
         Ok(Self { data_type, nulls: NullBufferBuilder::new(rows), values })
     }
 
+    /// Takes a value off the front of each row. The commonest types have loops of their own.
+    fn read_all(&mut self, rows: &mut [&[u8]]) -> Option<()> {
+        let are_present = rows.iter().all(|row| row.first() == Some(&PRESENT));
+        match &mut self.values {
+            Values::Fixed { width: 8, bytes } if are_present => {
+                let mut values = [0; ROWS_AT_ONCE];
+                for (row, value) in rows.iter_mut().zip(&mut values) {
+                    *value = i64::from_be_bytes(*row.split_off(..9)?.last_chunk()?) ^ i64::MIN;
+                }
+                bytes.extend_from_slice(&values[..rows.len()]);
+            }
+            Values::Bytes { ends, bytes } if are_present => {
+                for row in rows.iter_mut() {
+                    *row = &row[1..];
+                    read_bytes(row, ends, bytes)?;
+                }
+            }
+            _ => return rows.iter_mut().try_for_each(|row| self.read(row)),
+        }
+        self.nulls.append_n_non_nulls(rows.len());
+        Some(())
+    }
+
     fn read(&mut self, row: &mut &[u8]) -> Option<()> {
         match *row.split_off_first()? {
             PRESENT => self.nulls.append_non_null(),
@@ -69,11 +101,7 @@ impl<'a> Builder<'a> {
                     row.split_off(..*width)?.iter().fold(0, |number, byte| number << 8 | u128::from(*byte));
                 bytes.extend_from_slice(&(number ^ (1 << (*width * 8 - 1))).to_le_bytes()[..*width]);
             }
-            Values::Bytes { ends, bytes } => {
-                let length = varint::read(row)?;
-                bytes.extend_from_slice(row.split_off(..length)?);
-                ends.push(i32::try_from(bytes.len()).ok()?);
-            }
+            Values::Bytes { ends, bytes } => read_bytes(row, ends, bytes)?,
             Values::Members(members) => members.iter_mut().try_for_each(|member| member.read(row))?,
             Values::Elements { ends, elements } => {
                 (0..varint::read(row)?).try_for_each(|_| elements.read(row))?;
@@ -119,4 +147,12 @@ impl<'a> Builder<'a> {
             .child_data(children);
         Ok(make_array(data.build()?))
     }
+}
+
+#[inline(always)]
+fn read_bytes(row: &mut &[u8], ends: &mut Vec<i32>, bytes: &mut Vec<u8>) -> Option<()> {
+    let length = varint::read(row)?;
+    short_copy::append(bytes, [row.split_off(..length)?]);
+    ends.push(i32::try_from(bytes.len()).ok()?);
+    Some(())
 }

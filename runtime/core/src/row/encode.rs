@@ -1,9 +1,11 @@
+use std::ops::Range;
+
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, downcast_primitive_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 
 use super::{NULL, PRESENT};
-use crate::{Error, Result, varint};
+use crate::{Error, Result, short_copy, varint};
 
 /// Encodes rows so that equal keys have equal bytes: `-0.0` becomes `0.0`, and all NaNs become one.
 pub fn encode_keys(columns: &[ArrayRef], rows: usize) -> Result<BinaryArray> {
@@ -17,20 +19,24 @@ pub fn encode_values(columns: &[ArrayRef], rows: usize) -> Result<BinaryArray> {
 
 fn encode(columns: &[ArrayRef], rows: usize, is_key: bool) -> Result<BinaryArray> {
     let columns = columns.iter().map(|array| Column::new(array, is_key)).collect::<Result<Vec<_>>>()?;
-    let mut bytes = Vec::with_capacity(rows * columns.len() * 12);
-    let mut ends = Vec::with_capacity(rows + 1);
-    ends.push(0);
-    for row in 0..rows {
-        for column in &columns {
-            column.write(row, &mut bytes);
-        }
-        ends.push(bytes.len() as i32);
+    // Each row's length, then where its next value goes, and so in the end where it ends.
+    let mut places = vec![0; rows + 1];
+    let mut total = 0;
+    if let Some(width) = columns.iter().map(Column::width).sum::<Option<usize>>() {
+        places[1..].iter_mut().zip(0..).for_each(|(place, row)| *place = row * width);
+        total = rows * width;
+    } else {
+        columns.iter().for_each(|column| column.measure(&mut places[1..]));
+        places[1..].iter_mut().for_each(|place| total += std::mem::replace(place, total));
     }
-    if i32::try_from(bytes.len()).is_err() {
+    if i32::try_from(total).is_err() {
         return Err(Error::bad_data(format!(
             "{rows} rows of keys or state take more than 2 GiB. Use smaller values."
         )));
     }
+    let mut bytes = vec![0; total];
+    columns.iter().for_each(|column| column.write_all(&mut places[1..], &mut bytes));
+    let ends: Vec<i32> = places.iter().map(|end| *end as i32).collect();
     Ok(BinaryArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), None)?)
 }
 
@@ -91,38 +97,118 @@ impl<'a> Column<'a> {
         Ok(Self { nulls: array.logical_nulls().filter(|nulls| nulls.null_count() > 0), values })
     }
 
-    #[inline(always)]
-    fn write(&self, row: usize, out: &mut Vec<u8>) {
-        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return out.push(NULL);
-        }
-        out.push(PRESENT);
-        match &self.values {
-            Values::Boolean(values) => out.push(u8::from(values.value(row))),
-            Values::Bits8(values) => out.extend_from_slice(&(values[row] ^ i8::MIN).to_be_bytes()),
-            Values::Bits16(values) => out.extend_from_slice(&(values[row] ^ i16::MIN).to_be_bytes()),
-            Values::Bits32(values) => out.extend_from_slice(&(values[row] ^ i32::MIN).to_be_bytes()),
-            Values::Bits64(values) => out.extend_from_slice(&(values[row] ^ i64::MIN).to_be_bytes()),
-            Values::Bits128(values) => out.extend_from_slice(&(values[row] ^ i128::MIN).to_be_bytes()),
-            Values::Bytes(offsets, bytes) => {
-                let value = &bytes[offsets[row] as usize..offsets[row + 1] as usize];
-                varint::write(out, value.len());
-                out.extend_from_slice(value);
+    /// The length of each value, if all have the same.
+    fn width(&self) -> Option<usize> {
+        let width = match self.values {
+            _ if self.nulls.is_some() => return None,
+            Values::Boolean(_) | Values::Bits8(_) => 1,
+            Values::Bits16(_) => 2,
+            Values::Bits32(_) => 4,
+            Values::Bits64(_) => 8,
+            Values::Bits128(_) => 16,
+            Values::Bytes(..) | Values::Members(_) | Values::Elements(..) => return None,
+        };
+        Some(1 + width)
+    }
+
+    /// Adds each value's length to its row's.
+    fn measure(&self, lengths: &mut [usize]) {
+        match (&self.values, self.width()) {
+            (_, Some(width)) => lengths.iter_mut().for_each(|length| *length += width),
+            (Values::Bytes(offsets, _), _) if self.nulls.is_none() => {
+                for (length, ends) in lengths.iter_mut().zip(offsets.windows(2)) {
+                    *length += 1 + with_count((ends[1] - ends[0]) as usize);
+                }
             }
-            Values::Members(members) => members.iter().for_each(|member| member.write_nested(row, out)),
+            _ => lengths.iter_mut().enumerate().for_each(|(row, length)| *length += self.length(row)),
+        }
+    }
+
+    fn length(&self, row: usize) -> usize {
+        1 + match &self.values {
+            _ if self.is_null(row) => 0,
+            Values::Boolean(_) | Values::Bits8(_) => 1,
+            Values::Bits16(_) => 2,
+            Values::Bits32(_) => 4,
+            Values::Bits64(_) => 8,
+            Values::Bits128(_) => 16,
+            Values::Bytes(offsets, _) => with_count(range(offsets, row).len()),
+            Values::Members(members) => members.iter().map(|member| member.length(row)).sum(),
             Values::Elements(offsets, elements) => {
-                let range = offsets[row] as usize..offsets[row + 1] as usize;
-                varint::write(out, range.len());
-                range.for_each(|element| elements.write_nested(element, out));
+                let range = range(offsets, row);
+                varint::length(range.len()) + range.map(|element| elements.length(element)).sum::<usize>()
             }
         }
     }
 
-    /// Breaks the recursion, so that `write` can be inlined into the loop over rows.
-    #[inline(never)]
-    fn write_nested(&self, row: usize, out: &mut Vec<u8>) {
-        self.write(row, out);
+    /// Writes each row's value at its place, and moves that on. The commonest types have loops of their own.
+    fn write_all(&self, places: &mut [usize], out: &mut [u8]) {
+        match (&self.values, &self.nulls) {
+            (Values::Bits64(values), None) => {
+                for (place, value) in places.iter_mut().zip(values) {
+                    let out = &mut out[*place..*place + 9];
+                    out[0] = PRESENT;
+                    out[1..].copy_from_slice(&(value ^ i64::MIN).to_be_bytes());
+                    *place += 9;
+                }
+            }
+            (Values::Bytes(offsets, bytes), None) => {
+                for (place, ends) in places.iter_mut().zip(offsets.windows(2)) {
+                    out[*place] = PRESENT;
+                    *place = write_bytes(&bytes[range(ends, 0)], *place + 1, out);
+                }
+            }
+            _ => places.iter_mut().enumerate().for_each(|(row, place)| *place = self.write(row, *place, out)),
+        }
     }
+
+    /// Returns where the value ends.
+    fn write(&self, row: usize, at: usize, out: &mut [u8]) -> usize {
+        out[at] = if self.is_null(row) { NULL } else { PRESENT };
+        let at = at + 1;
+        match &self.values {
+            _ if self.is_null(row) => at,
+            Values::Boolean(values) => put(&[u8::from(values.value(row))], at, out),
+            Values::Bits8(values) => put(&(values[row] ^ i8::MIN).to_be_bytes(), at, out),
+            Values::Bits16(values) => put(&(values[row] ^ i16::MIN).to_be_bytes(), at, out),
+            Values::Bits32(values) => put(&(values[row] ^ i32::MIN).to_be_bytes(), at, out),
+            Values::Bits64(values) => put(&(values[row] ^ i64::MIN).to_be_bytes(), at, out),
+            Values::Bits128(values) => put(&(values[row] ^ i128::MIN).to_be_bytes(), at, out),
+            Values::Bytes(offsets, bytes) => write_bytes(&bytes[range(offsets, row)], at, out),
+            Values::Members(members) => members.iter().fold(at, |at, member| member.write(row, at, out)),
+            Values::Elements(offsets, elements) => {
+                let range = range(offsets, row);
+                let at = varint::write_at(out, at, range.len());
+                range.fold(at, |at, element| elements.write(element, at, out))
+            }
+        }
+    }
+
+    #[inline]
+    fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+}
+
+#[inline(always)]
+fn range(offsets: &[i32], row: usize) -> Range<usize> {
+    offsets[row] as usize..offsets[row + 1] as usize
+}
+
+#[inline(always)]
+fn with_count(length: usize) -> usize {
+    varint::length(length) + length
+}
+
+#[inline(always)]
+fn write_bytes(value: &[u8], at: usize, out: &mut [u8]) -> usize {
+    put(value, varint::write_at(out, at, value.len()), out)
+}
+
+#[inline(always)]
+fn put(bytes: &[u8], at: usize, out: &mut [u8]) -> usize {
+    short_copy::copy(&mut out[at..at + bytes.len()], bytes);
+    at + bytes.len()
 }
 
 fn fixed_width(array: &dyn Array) -> Result<Values<'_>> {

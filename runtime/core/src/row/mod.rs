@@ -17,6 +17,7 @@
 mod decode;
 mod encode;
 
+use arrow::array::BinaryArray;
 pub use decode::decode;
 pub use encode::{encode_keys, encode_values};
 
@@ -25,6 +26,13 @@ pub const TIME_BYTES: usize = 9;
 
 const PRESENT: u8 = 1;
 const NULL: u8 = 2;
+
+/// The rows of an encoded column, which has no nulls.
+#[inline]
+pub fn each(rows: &BinaryArray) -> impl ExactSizeIterator<Item = &[u8]> {
+    let bytes = rows.value_data();
+    rows.value_offsets().windows(2).map(|ends| &bytes[ends[0] as usize..ends[1] as usize])
+}
 
 /// The time at the start of a row whose first column is a timestamp, unless it is null.
 #[inline]

@@ -71,10 +71,15 @@ where
     }
 
     fn states(&self, slots: &[Slot]) -> Result<ArrayRef> {
-        let values = slots.iter().map(|slot| self.values[*slot as usize].unwrap_or_default()).collect();
-        let present =
-            BooleanBuffer::collect_bool(slots.len(), |row| self.values[slots[row] as usize].is_some());
-        let nulls = Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0);
+        let mut lacks_any = false;
+        let values = slots.iter().map(|slot| {
+            let value = self.values[*slot as usize];
+            lacks_any |= value.is_none();
+            value.unwrap_or_default()
+        });
+        let values = values.collect::<Vec<_>>().into();
+        let is_present = |row: usize| self.values[slots[row] as usize].is_some();
+        let nulls = lacks_any.then(|| NullBuffer::new(BooleanBuffer::collect_bool(slots.len(), is_present)));
         Ok(std::sync::Arc::new(
             PrimitiveArray::<T>::try_new(values, nulls)?.with_data_type(self.data_type.clone()),
         ))

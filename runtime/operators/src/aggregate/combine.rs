@@ -81,7 +81,7 @@ impl Operator for Combiner {
             self.clear();
             return Ok(());
         }
-        let slots: Vec<Slot> = (0..rows).map(|row| self.table.intern(keys.value(row)).0).collect();
+        let (slots, _) = self.table.intern_all(row::each(&keys));
         self.fold(&batch, &slots, self.table.slot_limit())?;
         self.rows_in_table += rows;
         let is_full =
@@ -120,7 +120,7 @@ impl Combiner {
     }
 
     fn flush(&mut self, out: &mut dyn Output) -> Result<()> {
-        if self.table.len() > 0 {
+        if !self.table.is_empty() {
             for slots in self.table.live_slots().chunks(CHUNK_ROWS) {
                 self.emit(
                     BinaryArray::from_iter_values(slots.iter().map(|slot| self.table.key(*slot))),

@@ -3,7 +3,8 @@
 //! They are logged a slice at a time between chunks, and each at the latest just before it changes again. So the log
 //! holds exactly the state at the barrier, and no group more often than once for each checkpoint.
 
-use crate::key_table::{Slot, SlotSet};
+use crate::key_table::Slot;
+use crate::slot_set::SlotSet;
 
 /// Logging so many holds a row up for some tens of microseconds.
 const SLICE: usize = 256;

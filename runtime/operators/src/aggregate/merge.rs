@@ -20,7 +20,8 @@ use super::accumulator::Accumulator;
 use super::debt::Debt;
 use super::fold::Fold;
 use crate::expression::batch_of;
-use crate::key_table::{KeyTable, Slot, SlotSet};
+use crate::key_table::{KeyTable, Slot};
+use crate::slot_set::SlotSet;
 use crate::state::{self, DueQueue};
 
 #[derive(Clone)]
@@ -114,7 +115,7 @@ impl Operator for Merger {
     fn on_batch(&mut self, partials: RecordBatch, out: &mut dyn Output) -> Result<()> {
         let started = Instant::now();
         let partials = self.drop_late(partials)?;
-        let keys: Vec<&[u8]> = partials.column(0).as_binary::<i32>().iter().flatten().collect();
+        let keys: Vec<&[u8]> = row::each(partials.column(0).as_binary()).collect();
         let (slots, new) = self.intern(&keys);
         if self.store.spilled_entries() > 0 {
             let spilled = self.store.take(&new.iter().map(|row| keys[*row]).collect::<Vec<_>>())?;
@@ -187,7 +188,7 @@ impl Merger {
 
     /// Returns each key's slot, and the places of the keys that are new to the table.
     fn intern(&mut self, keys: &[&[u8]]) -> (Vec<Slot>, Vec<usize>) {
-        let (slots, new) = self.hot.table.intern_all(keys);
+        let (slots, new) = self.hot.table.intern_all(keys.iter().copied());
         if self.plan.closes {
             new.iter().for_each(|row| self.hot.closing.push(self.plan.due(keys[*row]), slots[*row]));
         }
@@ -294,12 +295,9 @@ impl Groups {
     ) -> Result<()> {
         for slots in slots.chunks(CHUNK_ROWS) {
             let values = row::encode_values(&self.states(slots)?, slots.len())?;
-            for (row, &slot) in slots.iter().enumerate() {
+            for (value, &slot) in row::each(&values).zip(slots) {
                 let key = self.table.key(slot);
-                visit(
-                    slot,
-                    Entry { group: KeyGroup::of(key), key, value: values.value(row), due: plan.due(key) },
-                )?;
+                visit(slot, Entry { group: KeyGroup::of(key), key, value, due: plan.due(key) })?;
             }
         }
         Ok(())
@@ -307,7 +305,7 @@ impl Groups {
 
     fn memory_bytes(&self) -> usize {
         let states: usize = self.accumulators.iter().map(|accumulator| accumulator.memory_bytes()).sum();
-        let in_sets = self.table.slot_limit() * 2 * (size_of::<Slot>() + size_of::<bool>());
+        let in_sets = self.table.slot_limit() * 2 * size_of::<Slot>();
         self.table.memory_bytes() + self.closing.memory_bytes() + in_sets + states
     }
 }

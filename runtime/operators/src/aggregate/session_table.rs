@@ -11,7 +11,8 @@ use rillway_crds::spec::OutputMode;
 use super::Aggregate;
 use super::accumulator::Accumulator;
 use super::fold::Fold;
-use crate::key_table::{Slot, SlotSet};
+use crate::key_table::Slot;
+use crate::slot_set::SlotSet;
 use crate::state::{DueQueue, SharedKeys};
 
 /// A stretch of one key's time, in microseconds.
