@@ -1,4 +1,4 @@
-"""One start of the query: `rillway run`, or a driver and two executors."""
+"""One start of the query: `rillway run`, or a driver and its executors."""
 
 import json
 import secrets
@@ -33,17 +33,17 @@ class Processes:
     def start_alone(self) -> None:
         self._start("run", "run", "query.yaml", "--progress", self._progress.name)
 
-    def start_distributed(self) -> None:
+    def start_distributed(self, executors: int = EXECUTORS) -> None:
         self._start("plan", "plan", "query.yaml", "--output", "json")
         required = json.loads(self.finish("plan"))["requiredSlots"]
         # With no slots to spare, the executor that is killed has tasks.
-        slots = -(-required // EXECUTORS)
+        slots = -(-required // executors)
         address = store.free_address()
         self._executor_arguments = ["executor", "--driver", address, "--slots", str(slots)]
         self._start(
             "driver", "driver", "query.yaml", "--flight", address, "--progress", self._progress.name
         )
-        for number in range(EXECUTORS):
+        for number in range(executors):
             self._start(f"executor-{number}", *self._executor_arguments)
 
     def kill(self, name: str) -> None:
@@ -56,12 +56,21 @@ class Processes:
         self.kill(f"executor-{number}")
         self._start(f"executor-{number}", *self._executor_arguments)
 
-    def wait_for_progress(self) -> None:
-        before = self._batches()
+    def pid(self, name: str) -> int:
+        return self._running[name].pid
+
+    def batches(self) -> list[Json]:
+        """The progress events of those that had input."""
+        # What follows the last line end may still be being written.
+        events = map(json.loads, self._progress.read_text().split("\n")[:-1])
+        return [event for event in events if event["numInputRows"]]
+
+    def wait_for_progress(self, batches_before: int | None = None) -> None:
+        before = len(self.batches()) if batches_before is None else batches_before
 
         def progressed() -> bool:
             self._check_alive()
-            return self._batches() > before
+            return len(self.batches()) > before
 
         wait.until(f"a batch with input in {self._folder}", progressed)
 
@@ -90,11 +99,6 @@ class Processes:
                 stdout=subprocess.PIPE if name == "plan" else log,
                 stderr=log,
             )
-
-    def _batches(self) -> int:
-        # What follows the last line end may still be being written.
-        lines = self._progress.read_text().split("\n")[:-1]
-        return sum(json.loads(line)["numInputRows"] > 0 for line in lines)
 
     def _check_alive(self) -> None:
         for name, process in self._running.items():

@@ -1,8 +1,7 @@
 //! One worker's part of a run's channels, and its links to the other workers: one Flight stream to each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow_flight::FlightData;
 use crossbeam_channel::{Receiver, Sender};
@@ -15,9 +14,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::frame::{Credit, Header, Kind};
-use super::gathered::Gathered;
 use super::inbox::{Envelope, Inbox, Payload, Refund};
-use super::outbox::{Lane, Outbox, Route};
+use super::lanes::{Lanes, Route};
+use super::outbox::Outbox;
 use super::{Channel, Halt, Message, window_for};
 use crate::net::{self, Purpose, Token, client, wire};
 use crate::protocol::{Deployment, News, Reporter};
@@ -28,15 +27,15 @@ pub type ExchangeSlot = Arc<Mutex<Option<Arc<Exchange>>>>;
 pub struct Exchange {
     deployment: Arc<Deployment>,
     /// By stage and task, for this worker's tasks.
-    inboxes: HashMap<(usize, usize), (Sender<Envelope>, Receiver<Envelope>)>,
+    inboxes: BTreeMap<(usize, usize), (Sender<Envelope>, Receiver<Envelope>)>,
     /// By stage: its number of input channels in each task.
     inputs: Vec<usize>,
     /// By the stage and step of a shuffle: the input that task 0 of that stage feeds.
     first_inputs: HashMap<(usize, usize), usize>,
     /// By worker.
     links: Vec<UnboundedSender<FlightData>>,
-    /// For the channels that leave this worker.
-    refunds: Mutex<HashMap<Channel, Sender<usize>>>,
+    /// By [`Channel::sender`], for this worker's outboxes.
+    refunds: Mutex<HashMap<(usize, usize), Sender<Credit>>>,
     halt: Halt,
     cancel: CancellationToken,
 }
@@ -52,7 +51,7 @@ impl Exchange {
     ) -> Result<Arc<Self>> {
         let mut inputs = vec![0; flow.stages.len()];
         let mut first_inputs = HashMap::new();
-        let mut inboxes = HashMap::new();
+        let mut inboxes = BTreeMap::new();
         for (index, (stage, workers)) in flow.stages.iter().zip(&deployment.placement).enumerate() {
             for (step_index, step) in stage.steps.iter().enumerate() {
                 if let Action::Shuffle { stage: target, .. } = step.action {
@@ -110,31 +109,17 @@ impl Exchange {
         real_time: bool,
     ) -> Outbox {
         let input = self.first_inputs[&(stage, step)] + task;
-        let lane = |(task, worker): (usize, &usize)| {
-            let channel = Channel { stage: target, task, input };
-            let (refund, refunds) = crossbeam_channel::unbounded();
-            let route = match self.inboxes.get(&(target, task)) {
-                Some((inbox, _)) => Route::Local { inbox: inbox.clone(), refund },
-                None => {
-                    self.refunds.lock().insert(channel, refund);
-                    Route::Remote(self.links[*worker].clone())
-                }
-            };
-            Lane {
-                channel,
-                route,
-                credit: window_for(self.inputs[target]) as isize,
-                refunds,
-                halt: self.halt.clone(),
-                gathered: real_time.then(Gathered::default),
-                blocked: Duration::ZERO,
-            }
+        let (refund, refunds) = crossbeam_channel::unbounded();
+        self.refunds.lock().insert((target, input), refund.clone());
+        let route = |(task, worker): (usize, &usize)| match self.inboxes.get(&(target, task)) {
+            Some((inbox, _)) => Route::Local(inbox.clone()),
+            None => Route::Remote(self.links[*worker].clone()),
         };
-        Outbox::new(
-            self.deployment.placement[target].iter().enumerate().map(lane).collect(),
-            partitioning,
-            task,
-        )
+        let routes = self.deployment.placement[target].iter().enumerate().map(route).collect();
+        let first = Channel { stage: target, task: 0, input };
+        let lanes =
+            Lanes::new(first, routes, window_for(self.inputs[target]), (refund, refunds), self.halt.clone());
+        Outbox::new(lanes, partitioning, task, real_time)
     }
 
     /// Connects when there is a first frame, which is after every worker has reported that it is ready.
@@ -154,9 +139,9 @@ impl Exchange {
             .await
             .map_err(|error| broken(&error))?;
         while let Some(data) = credits.message().await.map_err(|status| broken(&status.message()))? {
-            let Credit { channel, bytes } = wire::decode(&data)?;
-            if let Some(sender) = self.refunds.lock().get(&channel) {
-                let _ = sender.send(bytes);
+            let credit: Credit = wire::decode(&data)?;
+            if let Some(sender) = self.refunds.lock().get(&credit.channel.sender()) {
+                let _ = sender.send(credit);
             }
         }
         Err(broken(&"it was closed"))
@@ -187,17 +172,23 @@ impl Exchange {
 
     fn deliver(&self, data: FlightData, link: &UnboundedSender<Credit>) -> Result<()> {
         let Header { channel, cost, kind } = wire::decode(&data)?;
-        let inbox = self
+        let (inbox, _) = self
             .inboxes
             .get(&(channel.stage, channel.task))
-            .filter(|_| channel.input < self.inputs[channel.stage]);
-        let (inbox, _) = inbox.ok_or_else(|| Error::internal(format!("{channel:?} does not end here")))?;
-        let payload = match kind {
-            Kind::Batch(stamps) => Payload::EncodedBatch(Box::new(data), stamps),
-            Kind::Signal(signal) => Payload::Ready(Message::Signal(signal)),
+            .filter(|_| channel.input < self.inputs[channel.stage])
+            .ok_or_else(|| Error::internal(format!("{channel:?} does not end here")))?;
+        let send = |inbox: &Sender<Envelope>, channel, payload| {
+            let envelope = Envelope { channel, payload, cost, refund: Refund::Remote(link.clone()) };
+            inbox.send(envelope).map_err(|_| Error::cancelled())
         };
-        inbox
-            .send(Envelope { channel, payload, cost, refund: Refund::Remote(link.clone()) })
-            .map_err(|_| Error::cancelled())
+        match kind {
+            Kind::Batch(stamps) => send(inbox, channel, Payload::EncodedBatch(Box::new(data), stamps)),
+            Kind::Signal(signal) => {
+                let mut of_stage = self.inboxes.range((channel.stage, 0)..(channel.stage + 1, 0));
+                of_stage.try_for_each(|(&(_, task), (inbox, _))| {
+                    send(inbox, Channel { task, ..channel }, Payload::Ready(Message::Signal(signal.clone())))
+                })
+            }
+        }
     }
 }

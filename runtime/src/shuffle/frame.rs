@@ -23,6 +23,7 @@ pub struct Header {
 #[derive(Serialize, Deserialize)]
 pub enum Kind {
     Batch(Stamps),
+    /// It is for each task of the channel's stage on the receiving worker.
     Signal(Signal),
 }
 

@@ -4,7 +4,6 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use rillway_core::{CHUNK_ROWS, Result};
 
-use super::Message;
 use crate::latency::Stamps;
 
 /// A batch of this many rows is not worth copying into a larger one.
@@ -18,12 +17,12 @@ pub struct Gathered {
 }
 
 impl Gathered {
-    /// Returns the messages that need wait no longer.
+    /// Returns the batches that need wait no longer.
     pub fn add(
         &mut self,
         batch: RecordBatch,
         stamps: Stamps,
-    ) -> Result<impl Iterator<Item = Message> + use<>> {
+    ) -> Result<impl Iterator<Item = (RecordBatch, Stamps)> + use<>> {
         let earlier = if batch.num_rows() >= WORTHWHILE_ROWS { self.take()? } else { None };
         self.rows += batch.num_rows();
         self.batches.push(batch);
@@ -32,7 +31,7 @@ impl Gathered {
         Ok(earlier.into_iter().chain(full))
     }
 
-    pub fn take(&mut self) -> Result<Option<Message>> {
+    pub fn take(&mut self) -> Result<Option<(RecordBatch, Stamps)>> {
         let batch = match &self.batches[..] {
             [] => return Ok(None),
             [only] => only.clone(),
@@ -40,6 +39,6 @@ impl Gathered {
         };
         self.batches.clear();
         self.rows = 0;
-        Ok(Some(Message::Batch(batch, std::mem::take(&mut self.stamps))))
+        Ok(Some((batch, std::mem::take(&mut self.stamps))))
     }
 }

@@ -35,7 +35,7 @@ pub enum Payload {
 
 /// Where a message's cost goes back to.
 pub enum Refund {
-    Local(Sender<usize>),
+    Local(Sender<Credit>),
     Remote(UnboundedSender<Credit>),
 }
 
@@ -120,7 +120,7 @@ impl Inbox {
             }
             match self.released.pop_front().or_else(|| self.receiver.try_recv().ok()) {
                 Some(envelope) => self.open(envelope)?,
-                None => return self.gathered.take(),
+                None => return Ok(self.gathered.take()?.map(Message::of_rows)),
             }
         }
     }
@@ -164,17 +164,17 @@ impl Inbox {
         let input = &mut self.inputs[envelope.channel.input];
         input.owed += envelope.cost;
         if input.owed >= window / 4 {
-            let bytes = std::mem::take(&mut input.owed);
+            let credit = Credit { channel: envelope.channel, bytes: std::mem::take(&mut input.owed) };
             // A sender that has gone needs no credit.
             match &envelope.refund {
-                Refund::Local(sender) => drop(sender.send(bytes)),
-                Refund::Remote(link) => drop(link.send(Credit { channel: envelope.channel, bytes })),
+                Refund::Local(sender) => drop(sender.send(credit)),
+                Refund::Remote(link) => drop(link.send(credit)),
             }
         }
     }
 
     fn gather(&mut self, batch: RecordBatch, stamps: Stamps) -> Result<()> {
-        self.ready.extend(self.gathered.add(batch, stamps)?);
+        self.ready.extend(self.gathered.add(batch, stamps)?.map(Message::of_rows));
         Ok(())
     }
 
@@ -206,7 +206,7 @@ impl Inbox {
 
     /// After the rows that came before it.
     fn release(&mut self, signal: Signal) -> Result<()> {
-        self.ready.extend(self.gathered.take()?);
+        self.ready.extend(self.gathered.take()?.map(Message::of_rows));
         self.ready.push_back(Message::Signal(signal));
         Ok(())
     }

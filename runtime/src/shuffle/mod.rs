@@ -8,6 +8,7 @@ mod exchange;
 mod frame;
 mod gathered;
 mod inbox;
+mod lanes;
 mod outbox;
 
 pub use exchange::{Exchange, ExchangeSlot};
@@ -30,9 +31,22 @@ pub struct Channel {
     input: usize,
 }
 
+impl Channel {
+    /// The same for all the channels of one outbox.
+    fn sender(self) -> (usize, usize) {
+        (self.stage, self.input)
+    }
+}
+
 pub enum Message {
     Batch(RecordBatch, Stamps),
     Signal(Signal),
+}
+
+impl Message {
+    fn of_rows((batch, stamps): (RecordBatch, Stamps)) -> Self {
+        Self::Batch(batch, stamps)
+    }
 }
 
 /// All that is not rows.
