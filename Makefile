@@ -45,7 +45,7 @@ cluster-down: ## End the cluster and delete its data
 build: ## Build the optimised bin/rillway and bin/rillway-operator
 	@scripts/build
 
-bench: ## Measure throughput, idle cost and start-up, or checkpoints (ENGINE=, WORKLOAD= and RUNS= choose)
+bench: ## Measure throughput beside Spark and Flink, or idling, checkpoints and more (ENGINE=, WORKLOAD= and RUNS= choose)
 	@scripts/bench $${ENGINE:+--engine "$$ENGINE"} $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
 
 bench-latency: ## Time records from Kafka to Kafka, beside a bare loop, Spark and Flink (ENGINE=, WORKLOAD= and RATE= choose)
@@ -57,10 +57,11 @@ bench-cluster: ## Measure the gap in a query's output when it is edited or kille
 bench-connectors: ## Measure the Kafka source, the PostgreSQL sink and a folder of 100,000 files (WORKLOAD= and RUNS= choose)
 	@scripts/bench-connectors $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
 
-soak: ## Try thousands of seeds of faults, build the image, take over from Spark, kill a query 50 times, and check each operator at ten times the input
+soak: ## Try thousands of seeds of faults, build the image, take over from Spark, kill a query 50 times, run 64 executors, and check each operator at ten times the input
 	@FAULT_SEEDS=10000 scripts/cargo test --release --workspace --locked --test engine faults::
 	@OPERATOR_SEEDS=3000 scripts/cargo test --release --workspace --locked --test operator settling::
 	@scripts/image-soak
 	@scripts/connectors -m spark
 	@scripts/kills $${SEED:+--seed "$$SEED"}
+	@scripts/wide
 	@scripts/bench --workload scaling $${RUNS:+--runs "$$RUNS"}

@@ -11,50 +11,43 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from confluent_kafka import Producer
-
 from bench import data
 from bench.process import BenchError, Process
+from bench.queries import EVENTS
 from bench.rillway import Rillway
+from bench.topics import Topic
 from bench.verdict import Verdict, report
 from harness import broker, certificates, postgres, wait
 from harness.modes import BACK_TO_BACK, manifest
 
-PARTITIONS = 2
+BATCHES = 4
+ROWS = BATCHES * data.FULL.rows_per_batch
 SEEN_FILES = 100_000
 NEW_FILES = 10
 
 
 def _seconds(rillway: Rillway, source: dict[str, Any], sql: str, sink: dict[str, Any]) -> float:
     outcome = rillway.run_spec({"sources": [{"name": "events"} | source], "sql": sql, "sink": sink})
-    if outcome.output_rows != data.FULL.rows:
-        raise BenchError(f"it wrote {outcome.output_rows} rows of {data.FULL.rows}")
+    if outcome.output_rows != ROWS:
+        raise BenchError(f"it wrote {outcome.output_rows} rows of {ROWS}")
     return outcome.usage.wall_seconds
 
 
 def _compare(what: str, own: list[float], limit: list[float], least: float) -> Verdict:
-    rate, share = data.FULL.rows / median(own), median(limit) / median(own)
+    rate, share = ROWS / median(own), median(limit) / median(own)
     return Verdict(
         f"{what}: {rate:,.0f} rows a second, {share:.0%} of {rate / share:,.0f}", share >= least
     )
 
 
 def kafka(args: argparse.Namespace, scratch: Path) -> Iterator[Verdict]:
-    rillway, files = Rillway(args.rillway, scratch), data.dataset(args.cache, data.FULL).folder
+    rillway, views = Rillway(args.rillway, scratch), data.PageViews(args.probe, args.cache)
     with broker.running(scratch, args.kafka_jars, ["-Xmx1g"]) as server:
-        server.create_topics("events", partitions=PARTITIONS)
-        producer = Producer(
-            {"bootstrap.servers": server.address, "queue.buffering.max.messages": 0}
-        )
-        for number, file in enumerate(sorted(files.iterdir())):
-            for line in file.read_bytes().splitlines():
-                producer.produce("events", line, partition=number % PARTITIONS)
-            producer.flush(broker.TIMEOUT_SECONDS)
+        topic = Topic(server, "events", views)
+        topic.grow(BATCHES)
 
         def bare() -> float:
-            flags = ["--broker", server.address, "--topic=events", f"--records={data.FULL.rows}"]
-            with Process([str(args.probe), "drain", *flags], scratch) as process:
-                return process.finish().wall_seconds
+            return topic.drain(scratch).wall_seconds
 
         def read(sql: str, schema: str | None = None) -> float:
             options = {"kafka.bootstrap.servers": server.address, "subscribe": "events"}
@@ -65,7 +58,7 @@ def kafka(args: argparse.Namespace, scratch: Path) -> Iterator[Verdict]:
         # It warms the broker.
         bare()
         runs = [
-            (bare(), read("SELECT * FROM events"), read("SELECT * FROM events", data.SCHEMA))
+            (bare(), read("SELECT * FROM events"), read("SELECT * FROM events", EVENTS.schema))
             for _ in range(args.runs)
         ]
     limit, raw, decoded = map(list, zip(*runs, strict=True))
@@ -74,9 +67,10 @@ def kafka(args: argparse.Namespace, scratch: Path) -> Iterator[Verdict]:
 
 
 def table(args: argparse.Namespace, scratch: Path) -> Iterator[Verdict]:
-    rillway, files = Rillway(args.rillway, scratch), data.dataset(args.cache, data.FULL).folder
-    options = {"path": str(files), "maxFilesPerTrigger": data.FULL.files_per_batch}
-    source, dump = {"format": "json", "schema": data.SCHEMA, "options": options}, scratch / "rows"
+    rillway, files = Rillway(args.rillway, scratch), scratch / "input"
+    data.PageViews(args.probe, args.cache).link(BATCHES, files)
+    options = {"path": str(files / "events"), "maxFilesPerTrigger": data.FULL.files_per_batch}
+    source, dump = {"format": "json", "schema": EVENTS.schema, "options": options}, scratch / "rows"
     own, limit = [], []
     with postgres.running(certificates.make(scratch)) as database:
         url = f"{database.url}?sslmode=disable"
@@ -95,7 +89,7 @@ def table(args: argparse.Namespace, scratch: Path) -> Iterator[Verdict]:
         for _ in range(args.runs):
             own.append(_seconds(rillway, source, "SELECT * FROM events", sink))
             psql(rf"\copy t TO {dump.name}")
-            if database.run("SELECT count(*) FROM t") != [(data.FULL.rows,)]:
+            if database.run("SELECT count(*) FROM t") != [(ROWS,)]:
                 raise BenchError("the table has not every row once")
             psql("TRUNCATE t; CHECKPOINT")
             limit.append(psql(rf"\copy t FROM {dump.name}"))

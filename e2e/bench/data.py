@@ -1,30 +1,28 @@
-"""The page views that the workloads read, and the facts by which a run is checked."""
+"""The streams that the workloads read: numbered files, made by `rillway-probe` as needed."""
 
 import json
-import random
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
-from functools import partial
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
-from bench.generated import fresh_marker, stamp
+from bench.generated import fresh_marker
+from bench.process import output_of
 
-SCHEMA = "ts TIMESTAMP, user_id BIGINT, page STRING, country STRING, amount DOUBLE"
-USERS = 1_000_000
-PAGES = 1_000
-COUNTRIES = 20
+# Of event time, in both streams.
 ROWS_PER_SECOND = 10_000
+# The probe counts its facts by these two.
 WINDOW_SECONDS = 10
-DELAY_SECONDS = 10
 LARGE_AMOUNT = 50
+DELAY_SECONDS = 10
 
-_START = datetime(2024, 1, 1)
+_GENERATOR = Path(__file__).parents[1] / "probe/src/generate"
 
 
 @dataclass(frozen=True)
 class Shape:
-    batches: int
     files_per_batch: int
     rows_per_file: int
 
@@ -32,13 +30,68 @@ class Shape:
     def rows_per_batch(self) -> int:
         return self.files_per_batch * self.rows_per_file
 
-    @property
-    def rows(self) -> int:
-        return self.batches * self.rows_per_batch
+
+FULL = Shape(files_per_batch=4, rows_per_file=500_000)
+SMALL = Shape(files_per_batch=1, rows_per_file=1_000)
 
 
-FULL = Shape(batches=4, files_per_batch=4, rows_per_file=500_000)
-SMALL = Shape(batches=1, files_per_batch=1, rows_per_file=1_000)
+class Stream:
+    """Has no end. Each of its tables is a folder, and files of one number cover the same time."""
+
+    command: ClassVar[str]
+    # Each table's share of the rows, in fiftieths.
+    fiftieths: ClassVar[dict[str, int]]
+    # The probe writes below here.
+    _written_to: ClassVar[str]
+
+    def __init__(self, probe: Path, cache: Path, shape: Shape = FULL) -> None:
+        self.probe, self.shape = probe, shape
+        self.home = cache / f"{self.command}-{shape.files_per_batch}x{shape.rows_per_file}"
+        marker = fresh_marker(self.home, *sorted(_GENERATOR.iterdir()))
+        self.home.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+
+    def files(self, table: str, batches: int) -> list[Path]:
+        for batch in range(batches):
+            self._batch(batch)
+        numbers = range(batches * self.shape.files_per_batch)
+        return [self.home / table / f"{number:05}.json" for number in numbers]
+
+    def rows(self, table: str, batches: int) -> int:
+        return batches * self.shape.rows_per_batch * self.fiftieths[table] // 50
+
+    def link(self, batches: int, folder: Path) -> None:
+        """Fill a new folder with a folder for each table, of its first batches."""
+        for table in self.fiftieths:
+            (folder / table).mkdir(parents=True)
+            for file in self.files(table, batches):
+                (folder / table / file.name).hardlink_to(file)
+
+    @contextmanager
+    def prefix(self, batches: int) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="prefix-", dir=self.home) as folder:
+            self.link(batches, Path(folder))
+            yield Path(folder)
+
+    def _batch(self, batch: int) -> str:
+        """Generate it unless that is done, and return what the probe printed."""
+        record = self.home / f"batch-{batch}"
+        if not record.exists():
+            flags = {
+                "folder": self.home / self._written_to,
+                "first-file": batch * self.shape.files_per_batch,
+                "files": self.shape.files_per_batch,
+                "rows-per-file": self.shape.rows_per_file,
+            }
+            words = [f"--{name}={value}" for name, value in flags.items()]
+            record.write_text(output_of(self.probe, self.command, *words))
+        return record.read_text()
+
+
+class Nexmark(Stream):
+    command = "nexmark"
+    fiftieths: ClassVar = {"person": 1, "auction": 3, "bid": 46}
+    _written_to = "."
 
 
 @dataclass(frozen=True)
@@ -52,56 +105,23 @@ class Facts:
     user_updates: int
 
 
-@dataclass(frozen=True)
-class Dataset:
-    folder: Path
-    shape: Shape
-    facts: Facts
+class PageViews(Stream):
+    command = "page-views"
+    fiftieths: ClassVar = {"events": 50}
+    _written_to = "events"
 
-
-def dataset(cache: Path, shape: Shape) -> Dataset:
-    """Generate the files, unless this version of the generator has already done so."""
-    home = cache / f"rows-{shape.rows}"
-    folder, record = home / "input", fresh_marker(home, __file__)
-    if not record.exists():
-        folder.mkdir(parents=True)
-        # In other processes, also because a child's peak memory starts at its parent's.
-        with ProcessPoolExecutor() as pool:
-            parts = list(pool.map(partial(_write_batch, folder, shape), range(shape.batches)))
-        facts = Facts(
-            large_amounts=sum(part.large_amounts for part in parts),
-            closed_groups=sum(part.closed_groups for part in parts),
-            user_updates=sum(part.user_updates for part in parts),
+    def facts(self, batches: range) -> Facts:
+        if len(batches) > 1 and self.shape.rows_per_batch % (WINDOW_SECONDS * ROWS_PER_SECOND):
+            raise ValueError("a batch must hold whole windows, or groups would be counted twice")
+        parts = [json.loads(self._batch(batch)) for batch in batches]
+        watermark = (self.rows("events", batches.stop) - 1) / ROWS_PER_SECOND - DELAY_SECONDS
+        return Facts(
+            large_amounts=sum(part["large_amounts"] for part in parts),
+            closed_groups=sum(
+                pages
+                for part in parts
+                for window, pages in part["pages_by_window"].items()
+                if (int(window) + 1) * WINDOW_SECONDS <= watermark
+            ),
+            user_updates=sum(part["users"] for part in parts),
         )
-        record.write_text(json.dumps(asdict(facts)))
-    return Dataset(folder, shape, Facts(**json.loads(record.read_text())))
-
-
-def _write_batch(folder: Path, shape: Shape, batch: int) -> Facts:
-    rows_per_window = WINDOW_SECONDS * ROWS_PER_SECOND
-    if shape.batches > 1 and shape.rows_per_batch % rows_per_window:
-        raise ValueError("a batch must hold whole windows, or its groups would be counted twice")
-    draw = random.Random(batch).random
-    large_amounts, users, groups = 0, set(), set()
-    clock = ""
-    for number in range(batch * shape.files_per_batch, (batch + 1) * shape.files_per_batch):
-        path = folder / f"{number:03}.json"
-        first = number * shape.rows_per_file
-        with path.open("w") as file:
-            for row in range(first, first + shape.rows_per_file):
-                second, within = divmod(row, ROWS_PER_SECOND)
-                if within == 0 or row == first:
-                    clock = (_START + timedelta(seconds=second)).isoformat()
-                user, page, cents = int(draw() * USERS), int(draw() * PAGES), int(draw() * 10_000)
-                file.write(
-                    f'{{"ts":"{clock}.{within * 1000 // ROWS_PER_SECOND:03}","user_id":{user},'
-                    f'"page":"/item/{page}","country":"c{int(draw() * COUNTRIES)}",'
-                    f'"amount":{cents / 100}}}\n'
-                )
-                large_amounts += cents > LARGE_AMOUNT * 100
-                users.add(user)
-                groups.add((row // rows_per_window, page))
-        stamp(path, number)
-    watermark = (shape.rows - 1) / ROWS_PER_SECOND - DELAY_SECONDS
-    closed = sum((window + 1) * WINDOW_SECONDS <= watermark for window, _ in groups)
-    return Facts(large_amounts, closed, len(users))

@@ -8,9 +8,9 @@ from pathlib import Path
 _FIRST_MTIME = 1_700_000_000
 
 
-def fresh_marker(home: Path, generator: str) -> Path:
+def fresh_marker(home: Path, *generator: str | Path) -> Path:
     """The file that this version of a generator writes last. Without it, `home` is deleted."""
-    code = Path(generator).read_bytes() + Path(__file__).read_bytes()
+    code = b"".join(Path(source).read_bytes() for source in (*generator, __file__))
     marker = home / f"made-{sha256(code).hexdigest()[:12]}"
     if home.exists() and not marker.exists():
         shutil.rmtree(home)

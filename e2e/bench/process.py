@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,27 @@ class Usage:
     wall_seconds: float
     cpu_seconds: float
     peak_bytes: int
+
+
+def cpu_seconds(entry: Path, with_ended_children: bool = False) -> float:
+    """Of a process or a thread, by its folder in /proc."""
+    fields = (entry / "stat").read_text().rpartition(")")[2].split()
+    ticks = fields[11 : 15 if with_ended_children else 13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_bytes(entry: Path, field: str) -> int:
+    return int((entry / "status").read_text().partition(f"{field}:")[2].split()[0]) * 1024
+
+
+def family(pid: int) -> list[Path]:
+    """The folders in /proc of a process and of all its descendants."""
+    entry, found = Path(f"/proc/{pid}"), []
+    # Threads come and go.
+    for children in entry.glob("task/*/children"):
+        with suppress(OSError):
+            found += children.read_text().split()
+    return [entry, *(member for child in found for member in family(int(child)))]
 
 
 class Process:
@@ -41,6 +63,10 @@ class Process:
                 stderr=log,
                 pass_fds=pass_fds,
             )
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
 
     def __enter__(self) -> "Process":
         return self
@@ -67,18 +93,22 @@ class Process:
         self._child.send_signal(number)
 
     def cpu_seconds(self) -> float:
-        after_name = self._proc("stat").rpartition(")")[2].split()
-        user_ticks, system_ticks = after_name[11:13]
-        return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(Path(f"/proc/{self.pid}"))
 
     def anonymous_bytes(self) -> int:
-        return int(self._proc("status").partition("RssAnon:")[2].split()[0]) * 1024
+        return memory_bytes(Path(f"/proc/{self.pid}"), "RssAnon")
 
     def failure(self, what: str) -> BenchError:
         return BenchError(f"{what}:\n{self._log.read_text(errors='replace')[-2000:]}")
 
-    def _proc(self, name: str) -> str:
-        return Path(f"/proc/{self._child.pid}/{name}").read_text()
-
     def _ended(self) -> BenchError:
         return self.failure(f"the engine ended with status {self._child.returncode}")
+
+
+def output_of(*command: str | Path) -> str:
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise BenchError(
+            f"{command[0]} ended with status {done.returncode}:\n{done.stderr[-2000:]}"
+        )
+    return done.stdout

@@ -1,26 +1,34 @@
 """Runs the queries on Rillway."""
 
 import json
+import os
+import secrets
 import signal
+import socket
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from bench.data import DELAY_SECONDS, SCHEMA, Dataset
 from bench.process import Process, Usage
-from bench.queries import Query
-from harness.modes import manifest
+from harness import store, wait
+from harness.modes import AVAILABLE_NOW, BACK_TO_BACK, Json, manifest
 
 
 @dataclass(frozen=True)
 class Outcome:
     usage: Usage
-    input_rows_by_batch: list[int]
-    output_rows: int
-    events: list[dict[str, Any]]
+    # Spark's `StreamingQueryProgress` of each batch.
+    events: list[Json]
+
+    @property
+    def input_rows_by_batch(self) -> list[int]:
+        return [event["numInputRows"] for event in self.events if event["numInputRows"]]
+
+    @property
+    def output_rows(self) -> int:
+        return sum(event["sink"]["numOutputRows"] for event in self.events)
 
 
 @dataclass(frozen=True)
@@ -28,33 +36,50 @@ class Rillway:
     program: Path
     # Checkpoints go below here, on a real disk: /tmp may be memory.
     scratch: Path
+    # The cores that it may use, if not all.
+    cores: Sequence[int] = ()
 
-    def run(self, query: Query, data: Dataset) -> Outcome:
-        """Read the whole dataset, with a new checkpoint."""
-        options = {"path": str(data.folder), "maxFilesPerTrigger": data.shape.files_per_batch}
-        return self.run_spec(_spec(query, options))
+    def run_spec(self, spec: Json, printed: Path | None = None) -> Outcome:
+        """Run a spec that lacks only its trigger and checkpoint, until its input ends.
 
-    def run_spec(self, spec: dict[str, Any]) -> Outcome:
-        """Run a spec that lacks only its trigger and checkpoint, until its input ends."""
-        with self._folder() as folder:
-            with self._start(folder, spec, {"availableNow": {}}) as process:
-                usage = process.finish()
-            lines = (folder / "progress.jsonl").read_text().splitlines()
-        events = [json.loads(line) for line in lines]
-        return Outcome(
-            usage,
-            [event["numInputRows"] for event in events if event["numInputRows"]],
-            sum(event["sink"]["numOutputRows"] for event in events),
-            events,
-        )
+        A console sink's batches go to the file `printed`, as JSON.
+        """
+        with self._folder() as folder, open(printed or os.devnull, "wb") as output:
+            command = self._command("run", *_query(folder, spec, AVAILABLE_NOW), "--output=json")
+            with Process(command, folder, stdout=output.fileno()) as process:
+                return _outcome(folder, process.finish())
+
+    def run_on_executors(self, spec: Json, count: int) -> Outcome:
+        """As `run_spec`, with a driver and so many executors of one slot."""
+        address, env = store.free_address(), os.environ | {"RILLWAY_TOKEN": secrets.token_hex(16)}
+        with self._folder() as folder, ExitStack() as running:
+
+            def start(name: str, *arguments: str) -> Process:
+                (folder / name).mkdir()
+                process = Process(self._command(*arguments), folder / name, env)
+                return running.enter_context(process)
+
+            driver = start(
+                "driver", "driver", *_query(folder, spec, AVAILABLE_NOW), "--flight", address
+            )
+            # An executor that came too early would pause before it tried again.
+            wait.until("the driver to listen", lambda: _listens(driver, address), 0.005)
+            executors = [
+                start(f"executor-{number}", "executor", "--driver", address, "--slots=1")
+                for number in range(count)
+            ]
+            usages = [process.finish() for process in (driver, *executors)]
+            cpu_seconds = sum(usage.cpu_seconds for usage in usages)
+            peak_bytes = sum(usage.peak_bytes for usage in usages)
+            return _outcome(folder, Usage(usages[0].wall_seconds, cpu_seconds, peak_bytes))
 
     @contextmanager
-    def idling(self, query: Query) -> Iterator[Process]:
-        """Watch an empty folder, with the default trigger."""
+    def idling(self, spec: Json) -> Iterator[Process]:
+        """Watch the empty folder `input`, with the default trigger."""
         with self._folder() as folder:
             (folder / "input").mkdir()
-            spec = _spec(query, {"path": "input"})
-            with self._start(folder, spec, {"processingTime": "0 seconds"}) as process:
+            command = self._command("run", *_query(folder, spec, BACK_TO_BACK))
+            with Process(command, folder) as process:
                 yield process
                 process.send_signal(signal.SIGTERM)
                 process.finish()
@@ -64,16 +89,25 @@ class Rillway:
         with tempfile.TemporaryDirectory(prefix="run-", dir=self.scratch) as folder:
             yield Path(folder)
 
-    def _start(self, folder: Path, spec: dict[str, Any], trigger: dict[str, Any]) -> Process:
-        spec = {**spec, "trigger": trigger, "checkpoint": {"location": "checkpoint"}}
-        (folder / "query.yaml").write_text(json.dumps(manifest("bench", spec), indent=2))
-        command = [str(self.program), "run", "query.yaml", "--progress", "progress.jsonl"]
-        return Process(command, folder)
+    def _command(self, *arguments: str) -> list[str]:
+        pinned = ["taskset", "--cpu-list", ",".join(map(str, self.cores))] if self.cores else []
+        return [*pinned, str(self.program), *arguments]
 
 
-def _spec(query: Query, options: dict[str, Any]) -> dict[str, Any]:
-    source = {"name": "events", "format": "json", "schema": SCHEMA, "options": options}
-    if query.has_watermark:
-        source["watermark"] = {"column": "ts", "delay": f"{DELAY_SECONDS} seconds"}
-    sink = {"format": "noop", "outputMode": query.output_mode}
-    return {"sources": [source], "sql": query.sql, "sink": sink}
+def _query(folder: Path, spec: Json, trigger: Json) -> list[str]:
+    """Write the manifest, and return the arguments that run it."""
+    spec = {**spec, "trigger": trigger, "checkpoint": {"location": str(folder / "checkpoint")}}
+    (folder / "query.yaml").write_text(json.dumps(manifest("bench", spec), indent=2))
+    return [str(folder / "query.yaml"), "--progress", str(folder / "progress.jsonl")]
+
+
+def _outcome(folder: Path, usage: Usage) -> Outcome:
+    events = [json.loads(line) for line in (folder / "progress.jsonl").read_text().splitlines()]
+    return Outcome(usage, events)
+
+
+def _listens(process: Process, address: str) -> bool:
+    process.keep_running(0)
+    host, port = address.split(":")
+    with socket.socket() as probe:
+        return probe.connect_ex((host, int(port))) == 0

@@ -1,16 +1,16 @@
-"""Each workload runs an engine, checks its answer, and returns a line of figures."""
+"""What Rillway costs with next to no input. Each workload returns a line of figures."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import median
 
 from bench import data
-from bench.process import MIB, BenchError, Usage
-from bench.queries import QUERIES, Query
+from bench.process import MIB, BenchError
+from bench.queries import QUERIES
 from bench.rillway import Rillway
+from harness.modes import Json
 
 SETTLE_SECONDS = 2
 IDLE_SECONDS = 10
@@ -21,57 +21,41 @@ STARTS_PER_RUN = 4
 @dataclass(frozen=True)
 class Setup:
     engine: Rillway
+    probe: Path
     cache: Path
     runs: int
 
 
-def _checked_run(setup: Setup, query: Query, dataset: data.Dataset) -> Usage:
-    outcome = setup.engine.run(query, dataset)
-    batches = [dataset.shape.rows_per_batch] * dataset.shape.batches
-    if outcome.input_rows_by_batch != batches:
-        raise BenchError(f"it read batches of {outcome.input_rows_by_batch} rows, not {batches}")
-    expected = query.output_rows(dataset.facts)
-    if outcome.output_rows != expected:
-        raise BenchError(f"it wrote {outcome.output_rows:,} rows, not {expected:,}")
-    return outcome.usage
-
-
-def throughput(query: Query, setup: Setup) -> str:
-    dataset = data.dataset(setup.cache, data.FULL)
-    runs = [_checked_run(setup, query, dataset) for _ in range(setup.runs)]
-    rates = [dataset.shape.rows / run.cpu_seconds for run in runs]
-    return (
-        f"{median(rates):>10,.0f} rows per CPU-second ({min(rates):,.0f} to {max(rates):,.0f}), "
-        f"{median(dataset.shape.rows / run.wall_seconds for run in runs):,.0f} rows per second, "
-        f"{median(run.cpu_seconds / run.wall_seconds for run in runs):.2f} cores, "
-        f"peak memory {max(run.peak_bytes for run in runs) / MIB:,.0f} MiB"
-    )
+def _spec(query: str, folder: Path) -> Json:
+    return QUERIES[query].spec({"events": {"format": "json", "options": {"path": str(folder)}}})
 
 
 def idle(setup: Setup) -> str:
-    with setup.engine.idling(QUERIES["window"]) as process:
+    spec = _spec("window", Path("input"))
+    with setup.engine.idling(spec) as process:
         process.keep_running(SETTLE_SECONDS)
         started, cpu_before = time.perf_counter(), process.cpu_seconds()
         process.keep_running(IDLE_SECONDS)
         share = (process.cpu_seconds() - cpu_before) / (time.perf_counter() - started)
         memory = process.anonymous_bytes() / MIB
-    return f"{memory:>10.1f} MiB of anonymous memory, {share:.1%} of a core over {IDLE_SECONDS} s"
+    return f"{memory:.1f} MiB of anonymous memory, {share:.1%} of a core over {IDLE_SECONDS} s"
 
 
 def startup(setup: Setup) -> str:
-    dataset = data.dataset(setup.cache, data.SMALL)
-    runs = [
-        _checked_run(setup, QUERIES["users"], dataset) for _ in range(setup.runs * STARTS_PER_RUN)
-    ]
-    times = [run.wall_seconds * 1000 for run in runs]
+    views = data.PageViews(setup.probe, setup.cache, data.SMALL)
+    with views.prefix(1) as folder:
+        spec = _spec("users", folder / "events")
+        runs = [setup.engine.run_spec(spec) for _ in range(setup.runs * STARTS_PER_RUN)]
+    if any(run.output_rows != views.facts(range(1)).user_updates for run in runs):
+        raise BenchError("it did not write one row for each user")
+    times = [run.usage.wall_seconds * 1000 for run in runs]
     return (
-        f"{median(times):>10.0f} ms from start to exit ({min(times):.0f} to {max(times):.0f}), "
-        f"aggregating {dataset.shape.rows:,} rows"
+        f"{median(times):.0f} ms from start to exit ({min(times):.0f} to {max(times):.0f}), "
+        f"aggregating {data.SMALL.rows_per_batch:,} rows"
     )
 
 
 WORKLOADS: dict[str, Callable[[Setup], str]] = {
-    **{name: partial(throughput, query) for name, query in QUERIES.items()},
     "idle": idle,
     "startup": startup,
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from bench.latency.cases import Sizes
+from bench.peers import without_installations
 from bench.process import Process
 from harness import store
 
@@ -46,12 +47,7 @@ class Job:
     def start(self, name: str, *command: str | Path, **variables: str) -> None:
         home = self.folder / name
         home.mkdir()
-        # Another installation's settings would replace the pinned ones.
-        env = {
-            name: value
-            for name, value in store.environment(self.minio.address).items()
-            if not name.startswith(("SPARK_", "PYSPARK_", "HADOOP_", "FLINK_"))
-        }
+        env = without_installations(store.environment(self.minio.address))
         env |= {"AWS_EC2_METADATA_DISABLED": "true", "TMPDIR": str(self.scratch), **variables}
         process = Process([str(word) for word in command], home, env)
         self.processes[name] = self.cleanup.enter_context(process)

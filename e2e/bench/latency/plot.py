@@ -7,11 +7,11 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from bench import peers
 from bench.latency import results
-from bench.latency.cases import ENGINES
+from bench.latency.cases import FLOOR
 
-# These stay apart under the common kinds of colour blindness.
-COLOURS = dict(zip(ENGINES, ["#777777", "#0072b2", "#e69f00", "#cc79a7"], strict=True))
+COLOURS = {FLOOR: "#777777", **peers.COLOURS}
 TICKS = (50, 90, 99, 99.9, 99.99)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+from bench.peers import without_installations
+from bench.peers.spark import variables
 from bench.process import Process
 from bench.python import payments
 from bench.python.payments import Payments
@@ -68,14 +70,8 @@ def _spark_cpu_seconds(venv: Path, data: Payments, keys: int) -> float:
         "metrics": payments.METRICS,
         "tasks": _CORES,
     }
-    # Another installation's settings would replace the pinned Spark.
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("SPARK_", "PYSPARK_", "HADOOP_"))
-    }
+    env = without_installations(os.environ) | variables(venv)
     python = str(venv / "bin/python")
-    env |= {"PYSPARK_PYTHON": python, "SPARK_LOCAL_IP": "127.0.0.1"}
     with Process([python, "-m", "bench.python.spark_query", json.dumps(job)], folder, env) as spark:
         spark.finish()
     result = json.loads((folder / "result.json").read_text())

@@ -73,15 +73,23 @@ impl ProducerContext for FirstFailure {
     }
 }
 
-/// Sends at once, and in order.
+/// Sends in order.
 pub struct Writer(BaseProducer<FirstFailure>);
 
 impl Writer {
     /// As quick as librdkafka gets with every write acknowledged. An idempotent producer would spin on a core whenever
     /// five records await that. The limit on requests makes batches grow when the broker is slow.
     pub fn new(broker: &str) -> Result<Self> {
-        let mut config = config(broker);
-        config.set("linger.ms", "0").set("acks", "all").set("delivery.report.only.error", "true");
+        Self::of(config(broker).set("linger.ms", "0"))
+    }
+
+    /// Waits to fill its batches, and holds any number of records.
+    pub fn in_bulk(broker: &str) -> Result<Self> {
+        Self::of(config(broker).set("linger.ms", "20").set("queue.buffering.max.messages", "0"))
+    }
+
+    fn of(config: &mut ClientConfig) -> Result<Self> {
+        config.set("acks", "all").set("delivery.report.only.error", "true");
         config.set("retries", "0").set("max.in.flight", "5");
         Ok(Self(config.create_with_context(FirstFailure::default())?))
     }
@@ -92,6 +100,11 @@ impl Writer {
 
     pub fn send(&self, record: BaseRecord<'_, (), [u8]>) -> Result<()> {
         self.0.send(record).map_err(|(error, _)| format!("cannot send a record: {error}").into())
+    }
+
+    pub fn flush(&self, patience: Duration) -> Result<()> {
+        self.0.flush(patience)?;
+        self.check()
     }
 
     /// Fails if a record was not delivered. It does not wait.

@@ -1,9 +1,11 @@
-//! The load, the stopwatch and the floor of `make bench-latency`, and the bare consumer of `make bench-connectors`.
+//! The load, the stopwatch and the floor of `make bench-latency`, and the input and the bare consumer of `make bench`.
 
 mod answers;
 mod clock;
 mod drain;
+mod fill;
 mod floor;
+mod generate;
 mod kafka;
 mod ledger;
 mod measure;
@@ -26,6 +28,12 @@ enum Command {
     Floor(kafka::Topics),
     /// Read a topic as fast as it can be, and print its bytes
     Drain(drain::Arguments),
+    /// Write the lines of files to a topic
+    Fill(fill::Arguments),
+    /// Write files of page views, and print what is in them as JSON
+    PageViews(generate::Arguments),
+    /// Write files of Nexmark's events
+    Nexmark(generate::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +41,9 @@ fn main() -> ExitCode {
         Command::Measure(arguments) => measure::run(&arguments),
         Command::Floor(topics) => floor::run(&topics),
         Command::Drain(arguments) => drain::run(&arguments),
+        Command::Fill(arguments) => fill::run(&arguments),
+        Command::PageViews(arguments) => generate::page_views::run(&arguments),
+        Command::Nexmark(arguments) => generate::nexmark::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -9,6 +9,7 @@ import yaml
 from bench.latency import cases
 from bench.latency.engine import Job, low_pause_jvm
 from bench.latency.flink import sql
+from bench.peers.flink import LOGGING, ON_LOOPBACK, class_path
 from harness import store
 
 HEAP = "4g"
@@ -25,17 +26,6 @@ LOW_LATENCY = {
     "state.changelog.enabled": True,
     "state.changelog.storage": "filesystem",
 }
-ON_LOOPBACK = {
-    "execution.target": "local",
-    "rest.address": "127.0.0.1",
-    "rest.bind-address": "127.0.0.1",
-    "rest.bind-port": "0",
-    "jobmanager.bind-host": "127.0.0.1",
-    "taskmanager.bind-host": "127.0.0.1",
-    "taskmanager.host": "127.0.0.1",
-    # It would ask AWS for temporary credentials.
-    "security.delegation.tokens.enabled": False,
-}
 _HERE = Path(__file__).parent
 
 
@@ -45,8 +35,6 @@ class Flink:
     jars: Path
 
     def start(self, job: Job) -> None:
-        [libraries] = self.venv.glob("lib/python*/site-packages/pyflink/lib")
-        [kafka] = self.jars.glob("flink-sql-connector-kafka-*.jar")
         [s3] = self.jars.glob("flink-s3-fs-*.jar")
         plugin = job.folder / "plugins/s3"
         plugin.mkdir(parents=True)
@@ -59,8 +47,8 @@ class Flink:
             "java",
             *low_pause_jvm(HEAP),
             f"-Djava.io.tmpdir={job.scratch}",
-            f"-Dlog4j.configurationFile={_HERE / 'log4j2.properties'}",
-            f"--class-path={':'.join(map(str, [*sorted(libraries.glob('*.jar')), kafka]))}",
+            LOGGING,
+            f"--class-path={class_path(self.venv, self.jars)}",
             _HERE / "RunSql.java",
             job.folder / "tables.sql",
             job.folder / "insert.sql",

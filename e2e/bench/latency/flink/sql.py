@@ -2,6 +2,7 @@
 
 from bench.latency import cases
 from bench.latency.engine import Job
+from bench.peers.flink import create_table
 
 _ROW = "id BIGINT, account INT, amount BIGINT"
 _WINDOW_START = f"ms / {cases.WINDOW_SECONDS * 1000} * {cases.WINDOW_SECONDS}"
@@ -36,15 +37,6 @@ STATE_SECONDS = {
 }
 
 
-def _table(name: str, columns: str, options: dict[str, str]) -> str:
-    pairs = ", ".join(f"{_quoted(key)} = {_quoted(value)}" for key, value in options.items())
-    return f"CREATE TABLE {name} ({columns}) WITH ({pairs})"
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
 def tables(job: Job) -> str:
     kafka = {"connector": "kafka", "properties.bootstrap.servers": job.broker}
     kafka["value.format"] = "json"
@@ -61,9 +53,9 @@ def tables(job: Job) -> str:
     accounts = {"connector": "filesystem", "format": "csv", "path": str(job.accounts)}
     return ";\n".join(
         [
-            _table("payments", f"{cases.PAYMENT_SCHEMA}, seen AS PROCTIME()", source),
-            _table("accounts", f"{cases.ACCOUNT_SCHEMA}, seen AS PROCTIME()", accounts),
-            _table("answers", _COLUMNS[job.workload], sink),
+            create_table("payments", f"{cases.PAYMENT_SCHEMA}, seen AS PROCTIME()", source),
+            create_table("accounts", f"{cases.ACCOUNT_SCHEMA}, seen AS PROCTIME()", accounts),
+            create_table("answers", _COLUMNS[job.workload], sink),
         ]
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench.latency import cases
 from bench.latency.engine import Job, low_pause_jvm
+from bench.peers.spark import QUIET_ON_LOOPBACK, variables
 from harness import store
 
 HEAP = "4g"
@@ -30,9 +31,6 @@ LOW_LATENCY = {
     "spark.sql.streaming.stateStore.rocksdb.trackTotalNumberOfRows": "false",
     # A new batch's tasks never wait for a better place.
     "spark.locality.wait": 0,
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.log.level": "WARN",
 }
 
 
@@ -52,9 +50,7 @@ class Spark:
             *settings,
             Path(__file__).with_name("query.py"),
             query,
-            PYSPARK_PYTHON=str(self.venv / "bin/python"),
-            PYSPARK_DRIVER_PYTHON=str(self.venv / "bin/python"),
-            SPARK_LOCAL_IP="127.0.0.1",
+            **variables(self.venv),
         )
 
     def checkpoints_ms(self, job: Job) -> list[float]:
@@ -81,14 +77,13 @@ class Spark:
             # All tasks run at once, and each partition has a reader of its own.
             "spark.master": f"local[{job.sizes.partitions + job.sizes.tasks}]",
             "spark.sql.shuffle.partitions": job.sizes.tasks,
-            # All traffic goes here, though a streaming shuffle always listens on every address.
-            "spark.driver.host": "127.0.0.1",
             "spark.driver.memory": HEAP,
             "spark.driver.extraJavaOptions": " ".join(jvm),
             "spark.driver.extraClassPath": ":".join(f"{folder}/*" for folder in self.jars),
             # The commits are counted afterwards, so none of the measured interval's may be deleted.
             "spark.sql.streaming.minBatchesToRetain": job.sizes.seconds + 100,
             **{f"spark.hadoop.fs.s3a.{name}": value for name, value in s3a.items()},
+            **QUIET_ON_LOOPBACK,
             **LOW_LATENCY,
         }
 

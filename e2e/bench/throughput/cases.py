@@ -1,0 +1,36 @@
+"""What is measured: a query, and where its rows come from."""
+
+from dataclasses import dataclass
+
+from bench import data, queries
+from bench.throughput import nexmark
+
+FILES, KAFKA, NEXMARK = "files", "kafka", "nexmark"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    group: str
+    query: queries.Query
+
+    @property
+    def stream(self) -> type[data.Stream]:
+        return data.Nexmark if self.group == NEXMARK else data.PageViews
+
+    @property
+    def shape(self) -> data.Shape:
+        # A peer takes up to a minute for a million of Nexmark's events.
+        return data.Shape(4, 250_000) if self.group == NEXMARK else data.FULL
+
+    @property
+    def heap(self) -> str:
+        """A peer's. It is Spark's default wherever that is enough, since memory is compared."""
+        return "4g" if self.group == NEXMARK else "1g"
+
+
+CASES = [
+    *(Case(name, FILES, query) for name, query in queries.QUERIES.items()),
+    *(Case(f"kafka-{name}", KAFKA, query) for name, query in queries.QUERIES.items()),
+    *(Case(name, NEXMARK, query) for name, query in nexmark.QUERIES.items()),
+]

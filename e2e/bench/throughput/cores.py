@@ -1,0 +1,80 @@
+"""How Rillway's rate grows with a second core, and what a second process costs."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+from bench.process import BenchError, Usage
+from bench.rillway import Rillway
+from bench.throughput.cases import CASES, FILES, Case
+from bench.throughput.inputs import Input, Inputs, concatenate
+from bench.throughput.measure import long_enough
+from bench.throughput.rillway import OwnRunner
+from bench.verdict import Verdict
+
+LEAST_GAIN = 1.8
+LEAST_SHARE = 0.8
+
+
+def verdicts(program: Path, inputs: Inputs, folder: Path, runs: int) -> Iterator[Verdict]:
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    if len(cores) < 2:
+        raise BenchError("this needs two cores")
+    for case in CASES:
+        if case.group == FILES:
+            one, two = (OwnRunner(Rillway(program, folder, cores[:n]), case) for n in (1, 2))
+            yield from _in_batches(case, one, two, inputs, runs)
+            yield _in_one_file(case, one, two, inputs, runs)
+
+
+def _in_batches(
+    case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, runs: int
+) -> Iterator[Verdict]:
+    def cost(batches: int) -> Usage:
+        with inputs.take(case, case.shape, batches) as given:
+            return two.time(given)
+
+    def apart(given: Input) -> Usage:
+        return two.checked(given, two.rillway.run_on_executors(two.spec(given), 2))
+
+    with inputs.take(case, case.shape, long_enough(cost)[0]) as given:
+        slow, fast, shared = _rates(given, runs, one.time, two.time, apart)
+    yield _gain(case.name, slow, fast)
+    figures = f"two executors keep {shared / fast:.0%} of one process's rate"
+    yield Verdict(f"{case.name}: {figures}", shared / fast >= LEAST_SHARE)
+
+
+def _in_one_file(case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, runs: int) -> Verdict:
+    stream, folder = case.stream(inputs.probe, inputs.cache), two.rillway.scratch / "large"
+    folder.mkdir(exist_ok=True)
+
+    def whole(batches: int) -> Input:
+        return Input(
+            stream, range(batches), {"events": {"format": "json", "options": {"path": str(folder)}}}
+        )
+
+    def cost(batches: int) -> Usage:
+        concatenate(stream.files("events", batches), folder / "all.json")
+        # Else the kernel would write it out during a run.
+        os.sync()
+        return two.time(whole(batches))
+
+    # It is a single batch, whose output the generator has not counted.
+    uncounted = replace(case, query=replace(case.query, output_rows=None))
+    one, two = replace(one, case=uncounted), replace(two, case=uncounted)
+    batches, _ = long_enough(cost, 2)
+    slow, fast = _rates(whole(batches), runs, one.time, two.time)
+    return _gain(f"{case.name}, one file", slow, fast)
+
+
+def _rates(given: Input, runs: int, *ways: Callable[[Input], Usage]) -> list[float]:
+    """In turns, so that a change in the machine's speed falls on all alike."""
+    rounds = [[given.rows / way(given).wall_seconds for way in ways] for _ in range(runs)]
+    return [median(rates) for rates in zip(*rounds, strict=True)]
+
+
+def _gain(name: str, slow: float, fast: float) -> Verdict:
+    figures = f"{fast:,.0f} rows a second on two cores, {fast / slow:.2f} times one core's"
+    return Verdict(f"{name}: {figures}", fast / slow >= LEAST_GAIN)

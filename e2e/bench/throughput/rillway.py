@@ -1,0 +1,66 @@
+"""Runs a case on Rillway. Each run is a process, whose start-up is counted."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.data import PageViews
+from bench.process import BenchError, Usage
+from bench.rillway import Outcome, Rillway
+from bench.throughput.answers import Row
+from bench.throughput.cases import Case
+from bench.throughput.engine import lookup_file
+from bench.throughput.inputs import Input
+from harness.modes import Json
+
+
+@dataclass(frozen=True)
+class Own:
+    program: Path
+    is_peer = False
+
+    @contextmanager
+    def start(self, case: Case, folder: Path) -> Iterator["OwnRunner"]:
+        yield OwnRunner(Rillway(self.program, folder), case)
+
+
+@dataclass(frozen=True)
+class OwnRunner:
+    rillway: Rillway
+    case: Case
+
+    def answer(self, given: Input) -> Iterator[Row]:
+        printed = self.rillway.scratch / "printed.jsonl"
+        self.rillway.run_spec(self.spec(given, "console"), printed)
+        for batch in printed.read_text().splitlines():
+            yield from (tuple(row.values()) for row in json.loads(batch)["rows"])
+
+    def time(self, given: Input) -> Usage:
+        return self.checked(given, self.rillway.run_spec(self.spec(given)))
+
+    def checked(self, given: Input, outcome: Outcome) -> Usage:
+        if (read := sum(outcome.input_rows_by_batch)) != given.rows_read:
+            raise BenchError(f"it read {read:,} rows, not {given.rows_read:,}")
+        count = self.case.query.output_rows
+        if count and isinstance(given.stream, PageViews):
+            expected = count(given.stream.facts(given.batches))
+            if outcome.output_rows != expected:
+                raise BenchError(f"it wrote {outcome.output_rows:,} rows, not {expected:,}")
+        return outcome.usage
+
+    def spec(self, given: Input, sink: str = "noop") -> Json:
+        decoded = {"valueFormat": "json"}
+        sources = {
+            name: source | {"options": source["options"] | decoded}
+            if source["format"] == "kafka"
+            else source
+            for name, source in given.sources.items()
+        }
+        spec = self.case.query.spec(sources, sink)
+        if lookup := self.case.query.lookup:
+            options = {"path": str(lookup_file(self.case, self.rillway.scratch))}
+            table = {"name": lookup.name, "format": "csv", "schema": lookup.schema}
+            spec["tables"] = [table | {"options": options}]
+        return spec
