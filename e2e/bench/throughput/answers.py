@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 from hashlib import sha256
@@ -20,7 +22,26 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT")
 _MARGIN_SECONDS = 2
 
 
-def settle(query: Query, rows: Iterable[Row], input_rows: int) -> list[str]:
+def summarise(
+    query: Query, written: Callable[[], Iterable[Row]], input_rows: int, file: Path
+) -> str:
+    """Return what an answer is compared by, and keep it for whoever must find a difference."""
+    # In another process, since a child's peak memory starts at its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        plain = replace(query, output_rows=None)
+        return pool.submit(_summarise, plain, written, input_rows, file).result()
+
+
+def _summarise(
+    query: Query, written: Callable[[], Iterable[Row]], input_rows: int, file: Path
+) -> str:
+    lines = _settle(query, written(), input_rows)
+    text = "".join(f"{line}\n" for line in lines)
+    file.write_text(text)
+    return f"{len(lines):,} rows, {sha256(text.encode()).hexdigest()[:12]}"
+
+
+def _settle(query: Query, rows: Iterable[Row], input_rows: int) -> list[str]:
     """The result table, sorted, from the rows in the order in which they were written."""
     table = [tuple(map(_plain, row)) for row in rows]
     if query.key_columns:
@@ -38,13 +59,6 @@ def settle(query: Query, rows: Iterable[Row], input_rows: int) -> list[str]:
     if not table:
         raise BenchError("it wrote no row that could be compared")
     return sorted(map(repr, table))
-
-
-def keep(lines: list[str], file: Path) -> str:
-    """Write them for whoever must find a difference, and return what they are compared by."""
-    text = "".join(f"{line}\n" for line in lines)
-    file.write_text(text)
-    return f"{len(lines):,} rows, {sha256(text.encode()).hexdigest()[:12]}"
 
 
 def _plain(value: object) -> object:

@@ -24,6 +24,11 @@ class Case:
         return data.Shape(4, 250_000) if self.group == NEXMARK else data.FULL
 
     @property
+    def is_alone(self) -> bool:
+        """Whether a peer starts afresh for it, so that its memory can be compared."""
+        return self.group == FILES
+
+    @property
     def heap(self) -> str:
         """A peer's. It is Spark's default wherever that is enough, since memory is compared."""
         return "4g" if self.group == NEXMARK else "1g"

@@ -24,7 +24,7 @@ def verdicts(program: Path, inputs: Inputs, folder: Path, runs: int) -> Iterator
         raise BenchError("this needs two cores")
     for case in CASES:
         if case.group == FILES:
-            one, two = (OwnRunner(Rillway(program, folder, cores[:n]), case) for n in (1, 2))
+            one, two = (OwnRunner(Rillway(program, folder, cores[:n])) for n in (1, 2))
             yield from _in_batches(case, one, two, inputs, runs)
             yield _in_one_file(case, one, two, inputs, runs)
 
@@ -34,13 +34,13 @@ def _in_batches(
 ) -> Iterator[Verdict]:
     def cost(batches: int) -> Usage:
         with inputs.take(case, case.shape, batches) as given:
-            return two.time(given)
+            return two.time(case, given)
 
-    def apart(given: Input) -> Usage:
-        return two.checked(given, two.rillway.run_on_executors(two.spec(given), 2))
+    def apart(case: Case, given: Input) -> Usage:
+        return two.checked(case, given, two.rillway.run_on_executors(two.spec(case, given), 2))
 
     with inputs.take(case, case.shape, long_enough(cost)[0]) as given:
-        slow, fast, shared = _rates(given, runs, one.time, two.time, apart)
+        slow, fast, shared = _rates(case, given, runs, one.time, two.time, apart)
     yield _gain(case.name, slow, fast)
     figures = f"two executors keep {shared / fast:.0%} of one process's rate"
     yield Verdict(f"{case.name}: {figures}", shared / fast >= LEAST_SHARE)
@@ -59,19 +59,20 @@ def _in_one_file(case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, run
         concatenate(stream.files("events", batches), folder / "all.json")
         # Else the kernel would write it out during a run.
         os.sync()
-        return two.time(whole(batches))
+        return two.time(case, whole(batches))
 
     # It is a single batch, whose output the generator has not counted.
-    uncounted = replace(case, query=replace(case.query, output_rows=None))
-    one, two = replace(one, case=uncounted), replace(two, case=uncounted)
+    case = replace(case, query=replace(case.query, output_rows=None))
     batches, _ = long_enough(cost, 2)
-    slow, fast = _rates(whole(batches), runs, one.time, two.time)
+    slow, fast = _rates(case, whole(batches), runs, one.time, two.time)
     return _gain(f"{case.name}, one file", slow, fast)
 
 
-def _rates(given: Input, runs: int, *ways: Callable[[Input], Usage]) -> list[float]:
+def _rates(
+    case: Case, given: Input, runs: int, *ways: Callable[[Case, Input], Usage]
+) -> list[float]:
     """In turns, so that a change in the machine's speed falls on all alike."""
-    rounds = [[given.rows / way(given).wall_seconds for way in ways] for _ in range(runs)]
+    rounds = [[given.rows / way(case, given).wall_seconds for way in ways] for _ in range(runs)]
     return [median(rates) for rates in zip(*rounds, strict=True)]
 
 

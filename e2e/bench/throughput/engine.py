@@ -1,6 +1,6 @@
 """What the benchmark asks of an engine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -10,23 +10,21 @@ from bench.throughput.answers import Row
 from bench.throughput.cases import Case
 from bench.throughput.inputs import Input
 
+# Reads the rows that a run wrote. A later one replaces an earlier one with its key.
+Written = Callable[[], Iterator[Row]]
+
 
 class Runner(Protocol):
-    """Runs one case's query as often as asked, each time with a new checkpoint."""
+    """Runs queries, each with a new checkpoint."""
 
-    def answer(self, given: Input) -> Iterator[Row]:
-        """The rows that it writes. A later one replaces an earlier one with its key."""
+    def answer(self, case: Case, given: Input) -> Written: ...
 
-    def time(self, given: Input) -> Usage:
+    def time(self, case: Case, given: Input) -> Usage:
         """What it costs to compute the rows and drop them."""
 
 
 class Engine(Protocol):
-    # Whether it needs a warm-up, and has the cost of starting a query taken off.
-    @property
-    def is_peer(self) -> bool: ...
-
-    def start(self, case: Case, folder: Path) -> AbstractContextManager[Runner]: ...
+    def start(self, heap: str, folder: Path) -> AbstractContextManager[Runner]: ...
 
 
 def lookup_file(case: Case, folder: Path) -> Path:

@@ -157,7 +157,8 @@ QUERIES = {
         f"""WITH offers AS (
             SELECT a.*, b.price, b.bidder, {_FLINK_BID_TIME} AS bid_time, b.extra AS bid_extra
             FROM {_BIDS_IN_TIME})
-        SELECT id, {_AUCTION_DETAILS}, extra, price, bid_time, bidder, bid_extra, window_end FROM """
+        SELECT id, {_AUCTION_DETAILS}, extra, price, bid_time, bidder, bid_extra, window_end
+        FROM """
         + _ranked(
             _tumble("offers"),
             "window_start, window_end, id",

@@ -13,7 +13,7 @@ from bench.throughput.cases import CASES, FILES, KAFKA, NEXMARK, Case
 from bench.throughput.engine import Engine
 from bench.throughput.flink import Flink
 from bench.throughput.inputs import Inputs
-from bench.throughput.measure import measure
+from bench.throughput.measure import Trial
 from bench.throughput.results import Result, Shelf
 from bench.throughput.rillway import Own
 from bench.throughput.spark import Spark
@@ -93,10 +93,12 @@ def _group(
             inputs.broker = servers.enter_context(
                 broker.running(scratch, args.kafka_jars, ["-Xmx1g"])
             )
-        for case in cases:
-            for name in _engines(args):
-                ran.append(args.report or _measure(case, name, args, inputs, shelf, scratch))
-                _print(shelf.get(case.name, name))
+        for name in _engines(args):
+            if args.report:
+                for case in cases:
+                    _print(shelf.get(case.name, name))
+            else:
+                ran.append(_measure(cases, name, args, inputs, shelf, scratch))
         if group == KAFKA:
             if not args.report and "rillway" in _engines(args):
                 shelf.put(limits.consumer(inputs, scratch))
@@ -108,21 +110,39 @@ def _group(
 
 
 def _measure(
-    case: Case, name: str, args: argparse.Namespace, inputs: Inputs, shelf: Shelf, scratch: Path
+    cases: list[Case],
+    name: str,
+    args: argparse.Namespace,
+    inputs: Inputs,
+    shelf: Shelf,
+    scratch: Path,
 ) -> bool:
     engines: dict[str, Engine] = {
         "rillway": Own(args.rillway.resolve()),
         "spark": Spark(args.spark, args.spark_jars),
         "flink": Flink(args.flink, args.flink_jars, scratch / "classes"),
     }
-    shelf.file(case.name, name).unlink(missing_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            shelf.put(measure(case, name, engines[name], inputs, shelf, Path(folder), args.runs))
-    except (BenchError, OSError) as error:
-        print(f"{case.name:<14}{name:<15}FAILED: {error}", flush=True)
-        return False
-    return True
+    runner, all_ran = None, True
+    with ExitStack() as running:
+        for case in cases:
+            shelf.file(case.name, name).unlink(missing_ok=True)
+            try:
+                is_first = runner is None or case.is_alone
+                if runner is None or is_first:
+                    running.close()
+                    home = tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True)
+                    folder = Path(running.enter_context(home))
+                    runner = running.enter_context(engines[name].start(case.heap, folder))
+                trial = Trial(case, runner, inputs)
+                answer = trial.answer(shelf.file(case.name, name, "rows"))
+                batches, usage = trial.warm(is_first) if name in PEERS else trial.whole(args.runs)
+            except (BenchError, OSError) as error:
+                print(f"{case.name:<14}{name:<15}FAILED: {error}", flush=True)
+                runner, all_ran = None, False
+                continue
+            shelf.put(Result(case.name, name, batches * case.shape.rows_per_batch, usage, answer))
+            _print(shelf.get(case.name, name))
+    return all_ran
 
 
 def _print(result: Result | None) -> None:

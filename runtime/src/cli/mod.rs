@@ -51,6 +51,7 @@ enum Output {
 
 pub fn main() -> ! {
     let Arguments { command } = Arguments::parse();
+    process::tune_allocator();
     process::start_logging();
     let outcome = process::block_on(async {
         match command {

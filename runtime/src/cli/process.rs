@@ -1,4 +1,4 @@
-//! What every command needs of its process: logs, a runtime, signals, an address.
+//! What every command needs of its process: an allocator, logs, a runtime, signals, an address.
 
 use std::io::{IsTerminal, Write};
 use std::net::{Ipv6Addr, SocketAddr};
@@ -11,6 +11,17 @@ use tracing_subscriber::EnvFilter;
 const LOG_VARIABLE: &str = "RILLWAY_LOG";
 /// Rows are processed on the tasks' own threads. These only move bytes.
 const MOST_IO_THREADS: usize = 4;
+
+/// glibc would give a chunk's buffers back to the kernel and fault them in again for the next chunk. And once it had
+/// freed one large buffer, it would keep all such.
+pub fn tune_allocator() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 3 << 20);
+    }
+}
 
 pub fn start_logging() {
     // The Delta kernel logs each error that it returns.

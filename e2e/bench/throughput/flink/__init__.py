@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench.peers.flink import LOGGING, ON_LOOPBACK, class_path, create_table
@@ -14,7 +15,7 @@ from bench.queries import Table
 from bench.throughput import resident
 from bench.throughput.answers import Row
 from bench.throughput.cases import Case
-from bench.throughput.engine import lookup_file
+from bench.throughput.engine import Written, lookup_file
 from bench.throughput.inputs import Input, concatenate
 from harness.modes import Json
 
@@ -23,6 +24,8 @@ TUNING = {
     "execution.checkpointing.incremental": True,
     # About as often as Spark commits.
     "execution.checkpointing.interval": "3 s",
+    # Else it idles at the end of its input until the next one.
+    "execution.checkpointing.checkpoints-after-tasks-finish": False,
     # What a task manager of the default size has. One that shares a JVM would get 128 MB.
     "taskmanager.memory.managed.size": "512 mb",
     # Chained operators copy no rows.
@@ -44,40 +47,34 @@ class Flink:
     jars: Path
     # Where its program is compiled to.
     classes: Path
-    is_peer = True
 
     @contextmanager
-    def start(self, case: Case, folder: Path) -> Iterator["FlinkRunner"]:
+    def start(self, heap: str, folder: Path) -> Iterator["FlinkRunner"]:
         libraries = class_path(self.venv, self.jars)
         if not self.classes.exists():
             # A Java without `javac` still has the compiler.
             compiler = ["java", "--module=jdk.compiler/com.sun.tools.javac.Main", "-proc:none"]
             source = Path(__file__).with_name("Jobs.java")
             output_of(*compiler, "-cp", libraries, "-d", self.classes, source)
-        jvm = [*resident.THROUGHPUT_JVM, f"-Xmx{case.heap}", f"-Djava.io.tmpdir={folder}", LOGGING]
+        jvm = [*resident.THROUGHPUT_JVM, f"-Xmx{heap}", f"-Djava.io.tmpdir={folder}", LOGGING]
         command = ["java", *jvm, f"--class-path={self.classes}:{libraries}", "Jobs"]
         with resident.running(command, folder) as process:
-            yield FlinkRunner(process, case)
+            yield FlinkRunner(process)
 
 
 @dataclass(frozen=True)
 class FlinkRunner:
     process: resident.Resident
-    case: Case
 
-    def answer(self, given: Input) -> Iterator[Row]:
-        _, home = self.process.run(lambda home: self._job(given, home, keep=True))
-        # A change adds a row or takes one back.
-        table: Counter[str] = Counter()
-        for line in (home / "changes").read_text().splitlines():
-            table[line[1:]] += 1 if line[0] == "+" else -1
-        return (tuple(json.loads(row)) for row in table.elements())
+    def answer(self, case: Case, given: Input) -> Written:
+        _, home = self.process.run(lambda home: self._job(case, given, home, keep=True))
+        return partial(_rows, home)
 
-    def time(self, given: Input) -> Usage:
-        return self.process.run(lambda home: self._job(given, home, keep=False))[0]
+    def time(self, case: Case, given: Input) -> Usage:
+        return self.process.run(lambda home: self._job(case, given, home, keep=False))[0]
 
-    def _job(self, given: Input, home: Path, keep: bool) -> Json:
-        query = self.case.query
+    def _job(self, case: Case, given: Input, home: Path, keep: bool) -> Json:
+        query = case.query
         settings = {
             "parallelism.default": _CORES,
             "execution.checkpointing.dir": (home / "checkpoint").as_uri(),
@@ -92,15 +89,15 @@ class FlinkRunner:
             del settings["execution.checkpointing.interval"]
         return {
             "settings": settings,
-            "tables": [self._table(table, given, home) for table in query.tables],
-            "lookup": str(lookup_file(self.case, home)),
+            "tables": [self._table(case, table, given, home) for table in query.tables],
+            "lookup": str(lookup_file(case, home)),
             "sql": query.flink_sql or query.sql,
             "keep": keep,
         }
 
-    def _table(self, table: Table, given: Input, home: Path) -> str:
+    def _table(self, case: Case, table: Table, given: Input, home: Path) -> str:
         columns = table.schema.replace("TIMESTAMP", "TIMESTAMP(3)")
-        if self.case.query.has_watermark:
+        if case.query.has_watermark:
             delay = f"INTERVAL '{table.delay_seconds}' SECOND"
             columns += f", WATERMARK FOR {table.time} AS {table.time} - {delay}"
         source = given.sources[table.name]
@@ -108,7 +105,7 @@ class FlinkRunner:
             options = _kafka(source["options"])
         else:
             folder = Path(source["options"]["path"])
-            if self.case.query.has_watermark:
+            if case.query.has_watermark:
                 folder = _in_order(folder, home / table.name, given.stream.fiftieths[table.name])
             options = {"connector": "filesystem", "path": str(folder)}
         options |= {"format": "json", "json.timestamp-format.standard": "ISO-8601"}
@@ -140,3 +137,11 @@ def _in_order(folder: Path, joined: Path, fiftieths: int) -> Path:
     for task in range(tasks):
         concatenate(files[task::tasks], joined / f"{task}.json")
     return joined
+
+
+def _rows(home: Path) -> Iterator[Row]:
+    # A change adds a row or takes one back.
+    table: Counter[str] = Counter()
+    for line in (home / "changes").read_text().splitlines():
+        table[line[1:]] += 1 if line[0] == "+" else -1
+    return (tuple(json.loads(row)) for row in table.elements())

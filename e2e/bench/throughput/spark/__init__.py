@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench.peers.spark import QUIET_ON_LOOPBACK, variables
@@ -12,7 +13,7 @@ from bench.process import BenchError, Usage
 from bench.throughput import resident
 from bench.throughput.answers import Row
 from bench.throughput.cases import Case
-from bench.throughput.engine import lookup_file
+from bench.throughput.engine import Written, lookup_file
 from bench.throughput.inputs import Input
 from harness.modes import Json
 
@@ -38,10 +39,9 @@ TUNING = {
 class Spark:
     venv: Path
     jars: Path
-    is_peer = True
 
     @contextmanager
-    def start(self, case: Case, folder: Path) -> Iterator["SparkRunner"]:
+    def start(self, heap: str, folder: Path) -> Iterator["SparkRunner"]:
         cores = len(os.sched_getaffinity(0))
         jvm = [*resident.THROUGHPUT_JVM, f"-Djava.io.tmpdir={folder}"]
         settings = {
@@ -49,7 +49,7 @@ class Spark:
             # The default of 200 would open 200 stores.
             "spark.sql.shuffle.partitions": cores,
             "spark.sql.session.timeZone": "UTC",
-            "spark.driver.memory": case.heap,
+            "spark.driver.memory": heap,
             "spark.driver.extraJavaOptions": " ".join(jvm),
             "spark.driver.extraClassPath": f"{self.jars}/*",
             **QUIET_ON_LOOPBACK,
@@ -61,31 +61,34 @@ class Spark:
             str(Path(__file__).with_name("jobs.py")),
         ]
         with resident.running(command, folder, **variables(self.venv)) as process:
-            yield SparkRunner(process, case)
+            yield SparkRunner(process)
 
 
 @dataclass(frozen=True)
 class SparkRunner:
     process: resident.Resident
-    case: Case
 
-    def answer(self, given: Input) -> Iterator[Row]:
-        _, home = self.process.run(lambda home: self._job(given, home, keep=True))
-        for file in sorted(home.glob("rows/*/*.json")):
-            yield from (tuple(json.loads(line).values()) for line in file.read_text().splitlines())
+    def answer(self, case: Case, given: Input) -> Written:
+        _, home = self.process.run(lambda home: self._job(case, given, home, keep=True))
+        return partial(_rows, home)
 
-    def time(self, given: Input) -> Usage:
-        usage, home = self.process.run(lambda home: self._job(given, home, keep=False))
+    def time(self, case: Case, given: Input) -> Usage:
+        usage, home = self.process.run(lambda home: self._job(case, given, home, keep=False))
         batches = json.loads((home / "progress.json").read_text())
         # Spark counts rows after the filters that it has pushed into the scan.
         if (ran := sum(batch["numInputRows"] > 0 for batch in batches)) != len(given.batches):
             raise BenchError(f"it ran {ran} batches, not {len(given.batches)}")
         return usage
 
-    def _job(self, given: Input, home: Path, keep: bool) -> Json:
-        query = self.case.query
+    def _job(self, case: Case, given: Input, home: Path, keep: bool) -> Json:
+        query = case.query
         job = query.spec(given.sources) | {"keep": keep}
         if lookup := query.lookup:
-            path = str(lookup_file(self.case, home))
+            path = str(lookup_file(case, home))
             job["lookup"] = {"name": lookup.name, "schema": lookup.schema, "path": path}
         return job
+
+
+def _rows(home: Path) -> Iterator[Row]:
+    for file in sorted(home.glob("rows/*/*.json")):
+        yield from (tuple(json.loads(line).values()) for line in file.read_text().splitlines())

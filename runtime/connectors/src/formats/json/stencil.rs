@@ -232,6 +232,10 @@ impl<L: Lanes> Pass<'_, L> {
     fn read_column(mut self, values: &mut Values) {
         let (lanes, bytes) = (self.lanes, self.bytes);
         match values {
+            // With nothing to check, the compiler converts several at once.
+            Values::Integer(_, range) if *range == (i64::MIN..=i64::MAX) => {
+                self.read_numbers(Short::whole, |number| Some(number.integer()? as u64));
+            }
             Values::Integer(_, range) => {
                 let range = *range.start()..=*range.end();
                 self.read_numbers(Short::whole, |number| {

@@ -8,6 +8,7 @@ use fancy_regex::Regex;
 use rillway_core::{Error, Result};
 
 use super::limits::check_size;
+use super::search::parts;
 use super::unit::Unit;
 use crate::expr::Expr;
 use crate::expr::rowwise::{Bytes, Inputs, Long, Text, any_null, build_text};
@@ -110,13 +111,12 @@ fn mask(call: Call) -> Result<Expr> {
 
 fn replace(call: Call) -> Result<Expr> {
     call.or_default(2, "").map_to_text::<(Text, Text, Text)>(|(text, old, new), out| {
-        let mut copied = 0;
-        for (at, _) in text.match_indices(old).take_while(|_| !old.is_empty()) {
-            out.extend([&text[copied..at], new]);
+        let mut kept = parts(text, old);
+        out.extend(kept.next());
+        for part in kept {
+            out.extend([new, part]);
             check_size("replace", out.len())?;
-            copied = at + old.len();
         }
-        out.push_str(&text[copied..]);
         Ok(true)
     })
 }

@@ -3,6 +3,7 @@
 use arrow::datatypes::DataType::Utf8;
 use rillway_core::{Error, Result};
 
+use super::search::parts;
 use super::unit::Unit;
 use crate::expr::Expr;
 use crate::expr::rowwise::{Bytes, Int, Text};
@@ -79,9 +80,8 @@ fn split_part(call: Call) -> Result<Expr> {
         let skipped = (number.unsigned_abs() as usize).checked_sub(1).ok_or_else(|| {
             Error::bad_data("[INVALID_INDEX_OF_ZERO] `split_part` counts parts from 1, or back from -1.")
         })?;
-        let mut parts = text.split(delimiter);
+        let mut parts = parts(text, delimiter);
         out.extend(match number {
-            _ if delimiter.is_empty() => (skipped == 0).then_some(text),
             1.. => parts.nth(skipped),
             _ => parts.clone().count().checked_sub(skipped + 1).and_then(|index| parts.nth(index)),
         });

@@ -123,3 +123,19 @@ fn passes_luhn(text: &str) -> bool {
     });
     !text.is_empty() && weighted.sum::<Option<u64>>().is_some_and(|sum| sum % 10 == 0)
 }
+
+/// The texts between the separators, as `str::split` gives them, but with no searcher to set up for each row. An empty
+/// separator cuts nothing.
+pub(super) fn parts<'a>(text: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str> + Clone {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let found = match separator.as_bytes() {
+            [] => None,
+            [byte] => memchr::memchr(*byte, text.as_bytes()),
+            bytes => memchr::memmem::find(text.as_bytes(), bytes),
+        };
+        rest = found.map(|at| &text[at + separator.len()..]);
+        Some(&text[..found.unwrap_or(text.len())])
+    })
+}
