@@ -36,7 +36,7 @@ def main() -> int:
         choices=[*throughput.NAMES, *WORKLOADS, "scaling", "python", *suite.NAMES],
         help="only this one; idle and those after it run only if named",
     )
-    parser.add_argument("--runs", type=int, help="Rillway's runs for each median (default: 3)")
+    parser.add_argument("--runs", type=int, help="Rillway's runs for each median (default: 3 or 5)")
     throughput.add_arguments(parser)
     parser.add_argument("--rows", type=int, help=f"scaling's 1x input (default: {scaling.ROWS})")
     parser.add_argument("--operator", choices=OPERATORS, help="scaling of only this one")
@@ -48,7 +48,7 @@ def main() -> int:
     scales = args.workload == "scaling"
     suite.check_arguments(parser, args)
     if args.runs is None:
-        args.runs = 3
+        args.runs = 3 if scales or args.workload in (None, *throughput.NAMES) else 5
     if args.runs < 1:
         parser.error("--runs must be at least 1")
     if not scales and (args.rows is not None or args.operator):

@@ -1,10 +1,13 @@
 """The streams that the workloads read: numbered files, made by `rillway-probe` as needed."""
 
 import json
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -41,8 +44,6 @@ class Stream:
     command: ClassVar[str]
     # Each table's share of the rows, in fiftieths.
     fiftieths: ClassVar[dict[str, int]]
-    # The probe writes below here.
-    _written_to: ClassVar[str]
 
     def __init__(self, probe: Path, cache: Path, shape: Shape = FULL) -> None:
         self.probe, self.shape = probe, shape
@@ -52,46 +53,57 @@ class Stream:
         marker.touch()
 
     def files(self, table: str, batches: int) -> list[Path]:
-        for batch in range(batches):
-            self._batch(batch)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(partial(self._batch, table), range(batches)))
         numbers = range(batches * self.shape.files_per_batch)
         return [self.home / table / f"{number:05}.json" for number in numbers]
 
     def rows(self, table: str, batches: int) -> int:
         return batches * self.shape.rows_per_batch * self.fiftieths[table] // 50
 
-    def link(self, batches: int, folder: Path) -> None:
-        """Fill a new folder with a folder for each table, of its first batches."""
-        for table in self.fiftieths:
-            (folder / table).mkdir(parents=True)
-            for file in self.files(table, batches):
-                (folder / table / file.name).hardlink_to(file)
+    def link(self, table: str, batches: int, folder: Path, distinct: int | None = None) -> None:
+        """Make a folder of a table's first batches, which repeat after `distinct` of them."""
+        files = self.files(table, min(batches, distinct or batches))
+        folder.mkdir(parents=True)
+        for number in range(batches * self.shape.files_per_batch):
+            (folder / f"{number:05}.json").hardlink_to(files[number % len(files)])
 
     @contextmanager
-    def prefix(self, batches: int) -> Iterator[Path]:
+    def prefix(
+        self, tables: Iterable[str], batches: int, distinct: int | None = None
+    ) -> Iterator[Path]:
+        """A folder with such a folder for each table."""
         with tempfile.TemporaryDirectory(prefix="prefix-", dir=self.home) as folder:
-            self.link(batches, Path(folder))
+            for table in tables:
+                self.link(table, batches, Path(folder) / table, distinct)
             yield Path(folder)
 
-    def _batch(self, batch: int) -> str:
+    def _batch(self, table: str, batch: int) -> str:
         """Generate it unless that is done, and return what the probe printed."""
-        record = self.home / f"batch-{batch}"
+        record = self.home / f"{table}-{batch}"
         if not record.exists():
             flags = {
-                "folder": self.home / self._written_to,
+                "folder": self.home / table,
                 "first-file": batch * self.shape.files_per_batch,
                 "files": self.shape.files_per_batch,
                 "rows-per-file": self.shape.rows_per_file,
             }
             words = [f"--{name}={value}" for name, value in flags.items()]
-            record.write_text(output_of(self.probe, self.command, *words))
+            record.write_text(output_of(self.probe, self.command, *words, *self._flags(table)))
+            # Else the kernel would write the files out during a run.
+            os.sync()
         return record.read_text()
+
+    def _flags(self, table: str) -> list[str]:
+        return []
 
 
 class Nexmark(Stream):
     command = "nexmark"
     fiftieths: ClassVar = {"person": 1, "auction": 3, "bid": 46}
-    _written_to = "."
+
+    def _flags(self, table: str) -> list[str]:
+        return [f"--table={table}"]
 
 
 @dataclass(frozen=True)
@@ -108,12 +120,11 @@ class Facts:
 class PageViews(Stream):
     command = "page-views"
     fiftieths: ClassVar = {"events": 50}
-    _written_to = "events"
 
     def facts(self, batches: range) -> Facts:
         if len(batches) > 1 and self.shape.rows_per_batch % (WINDOW_SECONDS * ROWS_PER_SECOND):
             raise ValueError("a batch must hold whole windows, or groups would be counted twice")
-        parts = [json.loads(self._batch(batch)) for batch in batches]
+        parts = [json.loads(self._batch("events", batch)) for batch in batches]
         watermark = (self.rows("events", batches.stop) - 1) / ROWS_PER_SECOND - DELAY_SECONDS
         return Facts(
             large_amounts=sum(part["large_amounts"] for part in parts),

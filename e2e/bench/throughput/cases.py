@@ -24,6 +24,13 @@ class Case:
         return data.Shape(4, 250_000) if self.group == NEXMARK else data.FULL
 
     @property
+    def distinct_batches(self) -> int | None:
+        """A query with no state reads files again, as enough of them would not fit in memory."""
+        query = self.query
+        has_state = query.has_watermark or query.key_columns or len(query.tables) > 1
+        return 8 if self.group == NEXMARK and not has_state else None
+
+    @property
     def is_alone(self) -> bool:
         """Whether a peer starts afresh for it, so that its memory can be compared."""
         return self.group == FILES

@@ -57,8 +57,6 @@ def _in_one_file(case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, run
 
     def cost(batches: int) -> Usage:
         concatenate(stream.files("events", batches), folder / "all.json")
-        # Else the kernel would write it out during a run.
-        os.sync()
         return two.time(case, whole(batches))
 
     # It is a single batch, whose output the generator has not counted.

@@ -44,7 +44,9 @@ class Inputs:
             yield self._from_kafka(shape, batches)
             return
         stream = case.stream(self.probe, self.cache, shape)
-        with stream.prefix(batches) as folder:
+        with stream.prefix(
+            [table.name for table in case.query.tables], batches, case.distinct_batches
+        ) as folder:
             sources = {}
             for table in case.query.tables:
                 _bring_into_memory(folder / table.name)
@@ -91,3 +93,5 @@ def concatenate(files: list[Path], target: Path) -> None:
             with file.open("rb") as part:
                 while os.sendfile(whole.fileno(), part.fileno(), None, 1 << 30):
                     pass
+        # Else the kernel would write it out during a run.
+        os.fsync(whole.fileno())

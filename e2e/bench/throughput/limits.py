@@ -17,7 +17,7 @@ CONSUMER = "bare consumer"
 def decoder(program: Path) -> Iterator[Verdict]:
     for shape, rates in json.loads(output_of(program, "--json")).items():
         figures = (
-            f"{shape}: {rates['lines'] / 1e6:.1f} million rows a second from a file, "
+            f"{shape}: {rates['lines'] / 1e6:.1f} million rows a second from lines in memory, "
             f"{rates['portable'] / 1e6:.1f} without vector instructions, "
             f"{rates['messages'] / 1e6:.1f} from messages; "
             f"arrow-json {rates['arrow_json'] / 1e6:.2f}"

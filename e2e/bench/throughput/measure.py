@@ -14,6 +14,7 @@ from bench.throughput.engine import Runner
 from bench.throughput.inputs import Inputs
 
 LEAST_SECONDS = 5
+_LEAST_BATCHES_ALONE = 4
 # 40 seconds of event time, so that windows close, in two batches, so that state is carried over.
 _COMPARED, _COMPARED_BATCHES = Shape(files_per_batch=4, rows_per_file=50_000), 2
 _NEXT_TO_NOTHING = Shape(files_per_batch=2, rows_per_file=500)
@@ -67,7 +68,8 @@ class Trial:
                 usage.peak_bytes,
             )
 
-        return long_enough(net)
+        # The first batch of a new state is not like the later ones.
+        return long_enough(net, _LEAST_BATCHES_ALONE if self.case.is_alone else 1)
 
     def _cost(self, batches: int, shape: Shape | None = None) -> Usage:
         with self.inputs.take(self.case, shape or self.case.shape, batches) as given:

@@ -6,6 +6,7 @@ planned, and `N/done` when that has ended. It exits if a job fails.
 
 import json
 import os
+import shutil
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -31,6 +32,8 @@ class Resident:
 
     def run(self, describe: Callable[[Path], Json]) -> tuple[Usage, Path]:
         """Run the job that is described for a new folder, and return its cost and that folder."""
+        # The last job's input and state may take gigabytes.
+        shutil.rmtree(self._folder / str(self._jobs - 1), ignore_errors=True)
         home = self._folder / str(self._jobs)
         self._jobs += 1
         home.mkdir()

@@ -4,6 +4,7 @@ import argparse
 import os
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from bench.peers import PEERS
@@ -58,7 +59,7 @@ def check(args: argparse.Namespace, cache: Path) -> bool:
         for group in GROUPS:
             if cases := [case for case in _cases(args) if case.group == group]:
                 kept.append(_group(cases, args, inputs, shelf, scratch))
-        kept.append(report("target", targets.verdicts(_cases(args), shelf)))
+        kept.append(report("target", targets.verdicts(_cases(args), shelf, not args.engine)))
         if _includes(args, "decoder"):
             kept.append(report("decoder", limits.decoder(args.decoder.resolve())))
         if _includes(args, "cores"):
@@ -140,6 +141,8 @@ def _measure(
                 print(f"{case.name:<14}{name:<15}FAILED: {error}", flush=True)
                 runner, all_ran = None, False
                 continue
+            if name in PEERS and not case.is_alone:
+                usage = replace(usage, peak_bytes=0)
             shelf.put(Result(case.name, name, batches * case.shape.rows_per_batch, usage, answer))
             _print(shelf.get(case.name, name))
     return all_ran
@@ -149,5 +152,8 @@ def _print(result: Result | None) -> None:
     if result:
         usage = result.usage
         whole = result.per_cpu_second, result.per_second, usage.peak_bytes / MIB, result.rows
-        figures = [*(f"{figure:,.0f}" for figure in whole), f"{usage.wall_seconds:.1f}"]
+        figures = [
+            *(f"{figure:,.0f}" if figure else "-" for figure in whole),
+            f"{usage.wall_seconds:.1f}",
+        ]
         print(_COLUMNS.format(result.case, result.engine, *figures), flush=True)

@@ -15,12 +15,14 @@ LEAST_CONSUMER_SHARE = 0.7
 LEAST_MEAN_LEAD = 5
 
 
-def verdicts(cases: list[Case], shelf: Shelf) -> Iterator[Verdict]:
+def verdicts(cases: list[Case], shelf: Shelf, needs_all: bool) -> Iterator[Verdict]:
     leads = []
     for case in cases:
         own = shelf.get(case.name, "rillway")
         peers = [result for peer in PEERS if (result := shelf.get(case.name, peer))]
-        if not own or not peers:
+        if not own or len(peers) < len(PEERS):
+            if needs_all:
+                yield Verdict(f"{case.name}: not every engine has a result", False)
             continue
         if any(peer.answer != own.answer for peer in peers):
             answers = "; ".join(f"{result.engine}: {result.answer}" for result in (own, *peers))

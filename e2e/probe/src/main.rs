@@ -33,7 +33,7 @@ enum Command {
     /// Write files of page views, and print what is in them as JSON
     PageViews(generate::Arguments),
     /// Write files of Nexmark's events
-    Nexmark(generate::Arguments),
+    Nexmark(generate::nexmark::Arguments),
 }
 
 fn main() -> ExitCode {

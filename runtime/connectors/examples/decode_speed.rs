@@ -43,23 +43,25 @@ fn main() -> Outcome<()> {
 
 fn measure(shape: &str) -> Outcome<[f64; 4]> {
     let (schema, chunks) = (Arc::new(schema_of(shape)), generate(shape));
+    // The plain rows' rates are the limits beside the benchmark's.
+    let time = Duration::from_secs(if shape == "plain" { 5 } else { 1 });
     let columns: Vec<usize> = (0..schema.fields().len()).collect();
     let decoder = || JsonDecoder::new(&schema, &columns, &JsonOptions::new(Mode::FailFast, chrono_tz::UTC));
     let blocks: Vec<Vec<String>> = chunks.iter().map(|lines| blocks_of(lines)).collect();
     let by_lines = |mut decoder: JsonDecoder| {
-        rate(&blocks, |blocks| {
+        rate(&blocks, time, |blocks| {
             blocks.iter().try_for_each(|block| decoder.decode_lines(block.as_bytes(), &mut |_| Ok(())))?;
             Ok(black_box(decoder.finish()?).num_rows())
         })
     };
     let mut of_messages = decoder()?;
-    let messages = rate(&chunks, |lines| {
+    let messages = rate(&chunks, time, |lines| {
         lines.iter().for_each(|message| drop(of_messages.decode_record(message.as_bytes())));
         Ok(black_box(of_messages.finish()?).num_rows())
     })?;
     let mut peer =
         arrow::json::ReaderBuilder::new(schema.clone()).with_batch_size(CHUNK_ROWS).build_decoder()?;
-    let arrow = rate(&blocks, |blocks| {
+    let arrow = rate(&blocks, time, |blocks| {
         blocks.iter().try_for_each(|block| peer.decode(block.as_bytes()).map(drop))?;
         Ok(black_box(peer.flush()?).map_or(0, |batch| batch.num_rows()))
     })?;
@@ -130,13 +132,10 @@ fn blocks_of(lines: &[String]) -> Vec<String> {
     lines.chunks(BLOCK_BYTES / lines[0].len()).map(|lines| lines.join("\n") + "\n").collect()
 }
 
-/// Rows a second in the best pass, which leaves out the time that other processes took.
-fn rate<T>(chunks: &[T], mut decode: impl FnMut(&T) -> Outcome<usize>) -> Outcome<f64> {
-    let (started, mut best) = (Instant::now(), 0.0f64);
-    while started.elapsed() < Duration::from_millis(250) {
-        let pass = Instant::now();
-        let rows = chunks.iter().map(&mut decode).sum::<Outcome<usize>>()?;
-        best = best.max(rows as f64 / pass.elapsed().as_secs_f64());
+fn rate<T>(chunks: &[T], time: Duration, mut decode: impl FnMut(&T) -> Outcome<usize>) -> Outcome<f64> {
+    let (started, mut rows) = (Instant::now(), 0);
+    while started.elapsed() < time {
+        rows += chunks.iter().map(&mut decode).sum::<Outcome<usize>>()?;
     }
-    Ok(best)
+    Ok(rows as f64 / started.elapsed().as_secs_f64())
 }

@@ -1,34 +1,56 @@
-//! Nexmark's people, auctions and bids, each in a folder of its own. Files of one number cover the same time.
+//! Nexmark's people, auctions or bids. Their files of one number cover the same time.
 
 use std::io::Write;
 
 use nexmark::EventGenerator;
 use nexmark::config::NexmarkConfig;
-use nexmark::event::{Auction, Bid, Event, Person};
+use nexmark::event::{Auction, Bid, Event, EventType, Person};
 
-use super::{Arguments, Calendar, START_MILLIS, close, create};
+use super::{Calendar, START_MILLIS, close, create};
 use crate::Result;
 
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(long)]
+    table: Table,
+    /// Rows are counted over all three tables, in fifties.
+    #[command(flatten)]
+    files: super::Arguments,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Table {
+    Person,
+    Auction,
+    Bid,
+}
+
 /// The generator's texts hold nothing that JSON would escape.
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let generator =
-        EventGenerator::new(NexmarkConfig { base_time: START_MILLIS, ..NexmarkConfig::default() });
+pub fn run(Arguments { table, files }: &Arguments) -> Result<()> {
+    let config = NexmarkConfig { base_time: START_MILLIS, ..NexmarkConfig::default() };
+    let all = config.person_proportion + config.auction_proportion + config.bid_proportion;
+    let (kind, share) = match table {
+        Table::Person => (EventType::Person, config.person_proportion),
+        Table::Auction => (EventType::Auction, config.auction_proportion),
+        Table::Bid => (EventType::Bid, config.bid_proportion),
+    };
+    let own = |rows: u64| rows / all as u64 * share as u64;
+    let generator = EventGenerator::new(config).with_type_filter(kind);
     let (mut calendar, mut ends) = (Calendar::default(), Calendar::default());
-    for (number, rows) in arguments.files() {
-        let open = |name| create(&arguments.folder.join(name), number);
-        let (mut people, mut auctions, mut bids) = (open("person")?, open("auction")?, open("bid")?);
-        for event in generator.clone().with_offset(rows.start).take(arguments.rows_per_file as usize) {
+    for (number, rows) in files.files() {
+        let mut file = create(&files.folder, number)?;
+        for event in generator.clone().with_offset(own(rows.start)).take(own(files.rows_per_file) as usize) {
             let time = calendar.spell(event.timestamp());
             match event {
-                Event::Person(person) => write_person(&mut people, person, time)?,
+                Event::Person(person) => write_person(&mut file, person, time)?,
                 Event::Auction(auction) => {
                     let expires = ends.spell(auction.expires);
-                    write_auction(&mut auctions, auction, time, expires)?;
+                    write_auction(&mut file, auction, time, expires)?;
                 }
-                Event::Bid(bid) => write_bid(&mut bids, bid, time)?,
+                Event::Bid(bid) => write_bid(&mut file, bid, time)?,
             }
         }
-        [people, auctions, bids].into_iter().try_for_each(|file| close(file, number))?;
+        close(file, number)?;
     }
     Ok(())
 }

@@ -188,15 +188,19 @@ fn lines_of_one_layout_are_read_together_as_each_is_alone() {
             .collect();
         let used = keys.iter().filter(|(_, (_, kind))| *kind != Null && random.random_bool(0.7));
         let fields = used.map(|(key, (_, kind))| (key.as_str(), kind.clone()));
-        let schema = schema(&fields.chain([("absent", Int64)]).collect::<Vec<_>>());
+        let schema =
+            schema(&fields.chain([("absent", Int64), ("_corrupt_record", Utf8)]).collect::<Vec<_>>());
+        let repeated = usize::from(random.random_bool(0.1));
         let (gap, end) = (*["", " "].choose(random).unwrap(), *["\n", "\r\n"].choose(random).unwrap());
         let odd_share = *[0.0, 0.01, 0.05].choose(random).unwrap();
         let line = |_| {
             let member = |(key, (usual, _)): &(String, &(&str, DataType))| {
                 format!(r#""{key}":{gap}{}"#, spelling(random, usual, odd_share))
             };
-            let line =
-                format!("{{{}}}", keys.iter().map(member).collect::<Vec<_>>().join(&format!(",{gap}")));
+            let line = format!(
+                "{{{}}}",
+                keys.iter().chain(&keys[..repeated]).map(member).collect::<Vec<_>>().join(&format!(",{gap}"))
+            );
             let line =
                 if random.random_bool(odd_share) { mutated(random, line.as_bytes()) } else { line.into() };
             // One byte that is no UTF-8 would have every line read alone.
@@ -207,16 +211,22 @@ fn lines_of_one_layout_are_read_together_as_each_is_alone() {
         let fresh = || decoder(&schema, mode, chrono_tz::America::New_York);
 
         let (mut alone, mut rows, mut causes) = (fresh(), Vec::new(), Vec::new());
+        let mut start = 0;
         for line in &lines {
             let (batch, flaws) = decode(&mut alone, line);
             rows.extend(json_rows(&batch));
-            causes.extend(flaws.into_iter().map(|flaw| flaw.cause));
+            causes.extend(flaws.into_iter().map(|flaw| (start + flaw.offset, flaw.cause)));
+            start += line.len();
         }
         for mut together in [fresh(), fresh().portable()] {
             let (batch, flaws) = decode(&mut together, lines.concat());
             batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
             assert_eq!(json_rows(&batch), rows, "seed {seed}");
-            assert_eq!(flaws.into_iter().map(|flaw| flaw.cause).collect::<Vec<_>>(), causes, "seed {seed}");
+            assert_eq!(
+                flaws.into_iter().map(|flaw| (flaw.offset, flaw.cause)).collect::<Vec<_>>(),
+                causes,
+                "seed {seed}"
+            );
         }
     }
 }

@@ -52,7 +52,7 @@ struct Text {
 }
 
 impl Stencil {
-    /// None unless the line is one object, with each key once, whose columns can all be read quickly.
+    /// None unless the line is one object, whose columns each come once and can be read quickly.
     pub fn learn(parser: &mut Parser, line: Range<usize>, root: &mut Object) -> Option<Self> {
         let mut stencil = Self { holes: Vec::new(), absent: (0..root.width()).collect() };
         let (bytes, mut shared_from) = (parser.bytes(), line.start);

@@ -124,8 +124,8 @@ fn passes_luhn(text: &str) -> bool {
     !text.is_empty() && weighted.sum::<Option<u64>>().is_some_and(|sum| sum % 10 == 0)
 }
 
-/// The texts between the separators, as `str::split` gives them, but with no searcher to set up for each row. An empty
-/// separator cuts nothing.
+/// The texts between the separators. It is quicker than `str::split` for one of a single byte, and an empty one cuts
+/// nothing.
 pub(super) fn parts<'a>(text: &'a str, separator: &'a str) -> impl Iterator<Item = &'a str> + Clone {
     let mut rest = Some(text);
     std::iter::from_fn(move || {
