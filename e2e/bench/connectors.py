@@ -68,7 +68,7 @@ def kafka(args: argparse.Namespace, scratch: Path) -> Iterator[Verdict]:
 
 def table(args: argparse.Namespace, scratch: Path) -> Iterator[Verdict]:
     rillway, files = Rillway(args.rillway, scratch), scratch / "input"
-    data.PageViews(args.probe, args.cache).link("events", BATCHES, files)
+    data.PageViews(args.probe, args.cache).link("events", range(BATCHES), files)
     options = {"path": str(files), "maxFilesPerTrigger": data.FULL.files_per_batch}
     source, dump = {"format": "json", "schema": EVENTS.schema, "options": options}, scratch / "rows"
     own, limit = [], []

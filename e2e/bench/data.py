@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,30 +52,27 @@ class Stream:
         self.home.mkdir(parents=True, exist_ok=True)
         marker.touch()
 
-    def files(self, table: str, batches: int) -> list[Path]:
+    def files(self, table: str, batches: Sequence[int]) -> list[Path]:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(partial(self._batch, table), range(batches)))
-        numbers = range(batches * self.shape.files_per_batch)
+            list(pool.map(partial(self._batch, table), sorted(set(batches))))
+        count = self.shape.files_per_batch
+        numbers = (batch * count + file for batch in batches for file in range(count))
         return [self.home / table / f"{number:05}.json" for number in numbers]
 
     def rows(self, table: str, batches: int) -> int:
         return batches * self.shape.rows_per_batch * self.fiftieths[table] // 50
 
-    def link(self, table: str, batches: int, folder: Path, distinct: int | None = None) -> None:
-        """Make a folder of a table's first batches, which repeat after `distinct` of them."""
-        files = self.files(table, min(batches, distinct or batches))
+    def link(self, table: str, batches: Sequence[int], folder: Path) -> None:
         folder.mkdir(parents=True)
-        for number in range(batches * self.shape.files_per_batch):
-            (folder / f"{number:05}.json").hardlink_to(files[number % len(files)])
+        for number, file in enumerate(self.files(table, batches)):
+            (folder / f"{number:05}.json").hardlink_to(file)
 
     @contextmanager
-    def prefix(
-        self, tables: Iterable[str], batches: int, distinct: int | None = None
-    ) -> Iterator[Path]:
-        """A folder with such a folder for each table."""
-        with tempfile.TemporaryDirectory(prefix="prefix-", dir=self.home) as folder:
+    def linked(self, tables: Iterable[str], batches: Sequence[int]) -> Iterator[Path]:
+        """A folder with a folder of these batches for each table."""
+        with tempfile.TemporaryDirectory(prefix="linked-", dir=self.home) as folder:
             for table in tables:
-                self.link(table, batches, Path(folder) / table, distinct)
+                self.link(table, batches, Path(folder) / table)
             yield Path(folder)
 
     def _batch(self, table: str, batch: int) -> str:
@@ -121,11 +118,11 @@ class PageViews(Stream):
     command = "page-views"
     fiftieths: ClassVar = {"events": 50}
 
-    def facts(self, batches: range) -> Facts:
+    def facts(self, batches: Sequence[int]) -> Facts:
         if len(batches) > 1 and self.shape.rows_per_batch % (WINDOW_SECONDS * ROWS_PER_SECOND):
             raise ValueError("a batch must hold whole windows, or groups would be counted twice")
         parts = [json.loads(self._batch("events", batch)) for batch in batches]
-        watermark = (self.rows("events", batches.stop) - 1) / ROWS_PER_SECOND - DELAY_SECONDS
+        watermark = (self.rows("events", max(batches) + 1) - 1) / ROWS_PER_SECOND - DELAY_SECONDS
         return Facts(
             large_amounts=sum(part["large_amounts"] for part in parts),
             closed_groups=sum(

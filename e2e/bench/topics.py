@@ -20,8 +20,7 @@ class Topic:
 
     def grow(self, batches: int) -> None:
         if batches > self.batches:
-            held = self.batches * self._views.shape.files_per_batch
-            files = self._views.files("events", batches)[held:]
+            files = self._views.files("events", range(self.batches, batches))
             output_of(self._views.probe, "fill", *self._flags, *files)
             self.batches = batches
 

@@ -43,7 +43,7 @@ def idle(setup: Setup) -> str:
 
 def startup(setup: Setup) -> str:
     views = data.PageViews(setup.probe, setup.cache, data.SMALL)
-    with views.prefix(["events"], 1) as folder:
+    with views.linked(["events"], range(1)) as folder:
         spec = _spec("users", folder / "events")
         runs = [setup.engine.run_spec(spec) for _ in range(setup.runs * STARTS_PER_RUN)]
     if any(run.output_rows != views.facts(range(1)).user_updates for run in runs):

@@ -6,6 +6,7 @@ from bench import data, queries
 from bench.throughput import nexmark
 
 FILES, KAFKA, NEXMARK = "files", "kafka", "nexmark"
+_DISTINCT_BATCHES = 8
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,11 @@ class Case:
         # A peer takes up to a minute for a million of Nexmark's events.
         return data.Shape(4, 250_000) if self.group == NEXMARK else data.FULL
 
-    @property
-    def distinct_batches(self) -> int | None:
-        """A query with no state reads files again, as enough of them would not fit in memory."""
+    def batches(self, count: int) -> list[int]:
+        """A query with no state reads some again, as enough new ones would not fit in memory."""
         query = self.query
         has_state = query.has_watermark or query.key_columns or len(query.tables) > 1
-        return 8 if self.group == NEXMARK and not has_state else None
+        return [batch if has_state else batch % _DISTINCT_BATCHES for batch in range(count)]
 
     @property
     def is_alone(self) -> bool:

@@ -56,7 +56,7 @@ def _in_one_file(case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, run
         )
 
     def cost(batches: int) -> Usage:
-        concatenate(stream.files("events", batches), folder / "all.json")
+        concatenate(stream.files("events", case.batches(batches)), folder / "all.json")
         return two.time(case, whole(batches))
 
     # It is a single batch, whose output the generator has not counted.

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,7 @@ from harness.modes import Json
 @dataclass(frozen=True)
 class Input:
     stream: Stream
-    batches: range
+    batches: Sequence[int]
     # Each table's format and options.
     sources: dict[str, Json]
 
@@ -44,8 +44,8 @@ class Inputs:
             yield self._from_kafka(shape, batches)
             return
         stream = case.stream(self.probe, self.cache, shape)
-        with stream.prefix(
-            [table.name for table in case.query.tables], batches, case.distinct_batches
+        with stream.linked(
+            [table.name for table in case.query.tables], case.batches(batches)
         ) as folder:
             sources = {}
             for table in case.query.tables:
@@ -53,7 +53,7 @@ class Inputs:
                 options = {"path": str(folder / table.name)}
                 options["maxFilesPerTrigger"] = str(shape.files_per_batch)
                 sources[table.name] = {"format": "json", "options": options}
-            yield Input(stream, range(batches), sources)
+            yield Input(stream, case.batches(batches), sources)
 
     def topic(self, shape: Shape) -> Topic:
         if shape not in self._topics:
