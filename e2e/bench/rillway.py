@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import signal
-import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -108,6 +107,4 @@ def _outcome(folder: Path, usage: Usage) -> Outcome:
 
 def _listens(process: Process, address: str) -> bool:
     process.keep_running(0)
-    host, port = address.split(":")
-    with socket.socket() as probe:
-        return probe.connect_ex((host, int(port))) == 0
+    return store.is_listening(address)

@@ -1,6 +1,5 @@
 """A one-broker Apache Kafka in KRaft mode, and its topics."""
 
-import socket
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -66,12 +65,9 @@ class Broker:
         return [*java, "kafka.Kafka", str(file)]
 
     def wait_until_listening(self, check_alive: Callable[[], None]) -> None:
-        host, port = self.address.split(":")
-
         def listening() -> bool:
             check_alive()
-            with socket.socket() as probe:
-                return probe.connect_ex((host, int(port))) == 0
+            return store.is_listening(self.address)
 
         wait.until("Kafka to listen", listening)
 

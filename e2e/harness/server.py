@@ -1,6 +1,5 @@
 """A server's process, which a test may kill and start again."""
 
-import socket
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,9 +25,7 @@ class Server:
 
     def _is_listening(self) -> bool:
         assert self._process.poll() is None, self._log.read_text(errors="replace")[-3000:]
-        host, port = self.address.split(":")
-        with socket.socket() as probe:
-            return probe.connect_ex((host, int(port))) == 0
+        return store.is_listening(self.address)
 
     def stop(self, signal: int = SIGKILL) -> None:
         self._process.send_signal(signal)

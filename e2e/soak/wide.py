@@ -14,6 +14,7 @@ from statistics import median
 
 from harness import store
 from harness.modes import BACK_TO_BACK, Json
+from harness.proc import cpu_seconds, memory_bytes
 from soak.processes import Processes, SoakError
 
 KEYS_PER_PARTITION = 20
@@ -38,14 +39,16 @@ def measure(program: Path, folder: Path, size: Size) -> dict[str, float]:
     """Each batch has every key once. The last follows a kill of all, and checks every total."""
     (folder / "in").mkdir()
     with _running(program, folder, size, "first") as processes:
-        driver, executor = processes.pid("driver"), processes.pid("executor-0")
+        driver, executor = (
+            Path(f"/proc/{processes.pid(name)}") for name in ("driver", "executor-0")
+        )
         _run_batch(processes, folder, size, 0)
-        cpu_before = _cpu_seconds(driver)
+        cpu_before = cpu_seconds(driver)
         events = [_run_batch(processes, folder, size, batch) for batch in range(1, size.batches)]
         records = [path.stat().st_size for path in (folder / "checkpoint/log").iterdir()]
         figures = {
             "ms a batch": median(event["durationMs"]["triggerExecution"] for event in events),
-            "driver's CPU ms a batch": (_cpu_seconds(driver) - cpu_before) * 1000 / len(events),
+            "driver's CPU ms a batch": (cpu_seconds(driver) - cpu_before) * 1000 / len(events),
             "driver's sockets": _sockets(driver),
             "driver's MiB": _anonymous_mib(driver),
             "an executor's sockets": _sockets(executor),
@@ -87,19 +90,14 @@ def _run_batch(processes: Processes, folder: Path, size: Size, batch: int) -> Js
     return processes.batches()[-1]
 
 
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+def _anonymous_mib(entry: Path) -> float:
+    return memory_bytes(entry, "RssAnon") / (1 << 20)
 
 
-def _anonymous_mib(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]) / 1024
-
-
-def _sockets(pid: int) -> int:
+def _sockets(entry: Path) -> int:
     """Those with a TCP connection."""
-    own = {os.path.realpath(link).rpartition("/")[2] for link in Path(f"/proc/{pid}/fd").iterdir()}
-    lines = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
+    own = {os.path.realpath(link).rpartition("/")[2] for link in (entry / "fd").iterdir()}
+    lines = [line.split() for line in (entry / "net/tcp").read_text().splitlines()[1:]]
     return sum(line[3] == "01" and f"socket:[{line[9]}]" in own for line in lines)
 
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from bench.peers import without_installations
-from bench.process import Process, Usage, cpu_seconds, family, memory_bytes
+from bench.process import Process, Usage
 from harness.modes import Json
+from harness.proc import cpu_seconds, family, memory_bytes
 
 T = TypeVar("T")
 
