@@ -13,6 +13,8 @@ use crate::conversion::conversion;
 
 /// Rows wait while a changelog is put together, which for this size takes about half a millisecond.
 const REAL_TIME_SLICE_BYTES: usize = 1 << 20;
+/// A disk charges nothing for a request, and with shorter slices it starts to write while the task still logs.
+const ON_DISK_SLICE_BYTES: usize = 4 << 20;
 
 /// The task's end of a state: the operator logs to it through its store, and the task seals it at barriers.
 pub struct Logbook {
@@ -32,8 +34,12 @@ pub fn restore(
     let conversion =
         (record.schema != *schema).then(|| conversion(factory, &record.schema).ok_or_else(undeployed));
     let (groups, budget) = (context.key_groups(), &context.budget);
-    let most_slice_bytes =
-        if context.query.trigger.is_real_time() { REAL_TIME_SLICE_BYTES } else { usize::MAX };
+    let location = context.query.require_checkpoint()?.patient();
+    let most_slice_bytes = match (context.query.trigger.is_real_time(), location.is_on_disk()) {
+        (true, _) => REAL_TIME_SLICE_BYTES,
+        (false, true) => ON_DISK_SLICE_BYTES,
+        (false, false) => usize::MAX,
+    };
     let journal = Journal::new(
         context.deployment.run,
         groups,
@@ -42,7 +48,6 @@ pub fn restore(
     );
     let journal = Rc::new(RefCell::new(journal));
     let mut store = TaskStore::new(journal.clone(), budget.clone());
-    let location = context.query.require_checkpoint()?.patient();
     let entries =
         store.restore(&location, &record.contents.of(groups), conversion.transpose()?, &context.waiter)?;
     let restored = RestoredState {

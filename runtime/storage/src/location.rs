@@ -58,6 +58,10 @@ impl Location {
         Self { patience: SHORT_PATIENCE, ..self.clone() }
     }
 
+    pub fn is_on_disk(&self) -> bool {
+        self.url.starts_with('/')
+    }
+
     /// The same for each spelling of one location.
     pub fn canonical(&self) -> String {
         rillway_crds::checkpoint::canonical_location(&self.url)

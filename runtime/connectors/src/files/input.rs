@@ -87,7 +87,13 @@ impl Files {
         let likely_end = file.size.min(likely.end + OVERHANG_BYTES);
         let first = likely.start..likely_end.min(likely.start + REQUEST_BYTES);
         let options = GetOptions { range: Some(first.clone().into()), ..GetOptions::default() };
-        let reply = match self.waiter.wait(self.folder.root.store.get_opts(&path, options))? {
+        let request = self.folder.root.store.get_opts(&path, options);
+        // Outside the runtime a local file is opened on this thread. A task that slept would often wake on a busy core.
+        let reply = match self.folder.root.is_on_disk() {
+            true => futures::executor::block_on(request),
+            false => self.waiter.wait(request)?,
+        };
+        let reply = match reply {
             Ok(reply) => reply,
             Err(object_store::Error::NotFound { .. }) => return self.missing(&name).map(|()| None),
             Err(error) => return Err(self.failed(&error)),
