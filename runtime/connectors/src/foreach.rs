@@ -27,6 +27,10 @@ pub fn batches(config: SinkConfig) -> Result<Arc<dyn Sink>> {
 }
 
 impl Sink for Foreach {
+    fn shows_its_tasks(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         "ForeachSink".to_owned()
     }

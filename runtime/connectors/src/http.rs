@@ -76,6 +76,10 @@ fn headers(options: &Options) -> Result<HeaderMap> {
 }
 
 impl Sink for HttpSink {
+    fn shows_its_tasks(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         format!("HttpSink[{}]", self.0.service.name)
     }

@@ -27,6 +27,11 @@ pub trait Sink: Send + Sync {
         false
     }
 
+    /// Whether its target may know a replay by the task that sends it, so that each should get the same rows again.
+    fn shows_its_tasks(&self) -> bool {
+        false
+    }
+
     /// Reaches the target before a run starts, so that an idle query does not look healthy without it.
     async fn check(&self) -> Result<()> {
         Ok(())

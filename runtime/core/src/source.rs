@@ -188,6 +188,8 @@ pub struct ReaderContext {
     /// This task's number, below `tasks`. Together the tasks read each row of a range once.
     pub task: usize,
     pub tasks: usize,
+    /// Whether it may take over part of a slower task's share. A range is then shared out differently each time.
+    pub may_help: bool,
     /// The columns that the query uses, as rising indices into the source's schema. There may be none.
     pub columns: Vec<usize>,
     /// For readers whose client is asynchronous.

@@ -103,6 +103,7 @@ impl SourceTask<'_> {
             None => query.sources[self.source].connector.reader(ReaderContext {
                 task: *task,
                 tasks: self.context.tasks(),
+                may_help: !query.sinks.iter().any(|sink| sink.connector.shows_its_tasks()),
                 columns: self.columns.to_vec(),
                 runtime: waiter.runtime.clone(),
                 cancel: waiter.cancel.clone(),

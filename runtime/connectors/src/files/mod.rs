@@ -15,6 +15,7 @@ mod partitioned;
 mod reader;
 mod records;
 mod seen;
+mod share;
 mod source;
 mod table;
 pub mod text;

@@ -15,6 +15,7 @@ use super::coordinator::{BATCHES, Coordinator, Pace, position};
 use super::dataset::Dataset;
 use super::reader::Reader;
 use super::seen::{Seen, UNKNOWN_SIZE};
+use super::share::{Neighbours, Share};
 use super::{File, MakeFormat};
 use crate::{MOST_TASKS, SourceConfig};
 
@@ -25,6 +26,7 @@ struct FileSource {
     identity: String,
     pace: Pace,
     disposal: Option<Disposal>,
+    neighbours: Neighbours,
 }
 
 pub fn source(config: SourceConfig, make: MakeFormat) -> Result<Arc<dyn Source>> {
@@ -36,6 +38,7 @@ pub fn source(config: SourceConfig, make: MakeFormat) -> Result<Arc<dyn Source>>
         identity: config.options.identity_of_path("path"),
         written_path: config.options.as_written("path").unwrap_or_default().to_owned(),
         pace: Pace::new(&config.options)?,
+        neighbours: Neighbours::default(),
     }))
 }
 
@@ -90,6 +93,7 @@ impl Source for FileSource {
     fn reader(&self, context: ReaderContext) -> Result<Box<dyn SourceReader>> {
         let Dataset { format, folder, .. } = &self.dataset;
         let scanner = self.dataset.scanner(&self.schema, &context.columns, Waiter::of(&context))?;
-        Ok(Box::new(Reader::new(format.clone(), folder.clone(), Box::new(scanner), &context)))
+        let share = Share::new(&context, &self.neighbours, folder.root.is_on_disk());
+        Ok(Box::new(Reader::new(format.clone(), folder.clone(), Box::new(scanner), share)))
     }
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use arrow::datatypes::DataType;
 use flate2::write::GzEncoder;
 use rillway_connectors::formats::MOST_RECORD_BYTES;
-use rillway_core::source::Source;
-use rillway_core::{CHUNK_ROWS, ErrorKind};
+use rillway_core::source::{Read, ReaderContext, Source};
+use rillway_core::{CHUNK_ROWS, CancellationToken, ErrorKind};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
@@ -81,6 +81,45 @@ fn patterns_and_recursion_choose_files() {
         [[0, 2, 3, 4]]
     );
     assert!(batches(root.join("later/*"), json!({})).is_empty());
+}
+
+#[test]
+fn a_task_that_ends_early_helps_only_with_its_own_range_and_run() {
+    let (folder, rows) = (tempdir().unwrap(), 24_000);
+    let text: String = (0..rows).map(|id| format!("{{\"id\":{id:>991}}}\r\n")).collect();
+    put(folder.path(), "big.json", 1, text);
+    let source = files(folder.path(), json!({}));
+    let mut run = Run::start(&source, 1);
+    run.refresh().unwrap();
+    let range = run.plan().unwrap();
+    let reader = |task, may_help, cancel: &CancellationToken| {
+        let context =
+            ReaderContext { may_help, cancel: cancel.clone(), ..reader_context(source.as_ref(), task, 2) };
+        source.reader(context).unwrap()
+    };
+    let mut other_range = range.clone();
+    other_range.end.values_mut().for_each(|offset| offset.next += 1);
+    for (may_help, is_same_run, of_slow, is_helped) in [
+        (true, true, &range, true),
+        (false, true, &range, false),
+        (true, false, &range, false),
+        (true, true, &other_range, false),
+    ] {
+        let slow_run = CancellationToken::new();
+        let (mut slow, mut quick) =
+            (reader(0, may_help, &slow_run), reader(1, may_help, &CancellationToken::new()));
+        slow.begin(of_slow).unwrap();
+        if !is_same_run {
+            slow_run.cancel();
+        }
+        let mut ids = numbers(&read_range(quick.as_mut(), &range).unwrap(), "id");
+        assert_eq!(ids.len() as i64 > rows / 2 + 1, is_helped);
+        while is_same_run && let Read::Chunk(chunk) = slow.read(Duration::ZERO).unwrap() {
+            ids.extend(numbers(&[chunk], "id"));
+        }
+        ids.sort_unstable();
+        assert!(!is_same_run || ids.into_iter().eq(0..rows));
+    }
 }
 
 #[test]

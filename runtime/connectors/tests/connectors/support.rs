@@ -160,6 +160,7 @@ pub fn reader_context(source: &dyn Source, task: usize, tasks: usize) -> ReaderC
         bell: Default::default(),
         task,
         tasks,
+        may_help: false,
         columns,
         runtime: RUNTIME.handle().clone(),
         cancel: CancellationToken::new(),
