@@ -1,7 +1,7 @@
 # The logic is in scripts/, and docs/development.md explains it.
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help demo test lint conformance properties python-tests connectors e2e cluster cluster-down build bench bench-latency bench-cluster bench-connectors soak
+.PHONY: help demo test lint conformance properties python-tests connectors monitoring e2e cluster cluster-down build dist bench bench-latency bench-cluster bench-connectors soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,10 +30,13 @@ python-tests: ## Test processors, functions, sinks and listeners (TESTS= chooses
 connectors: ## Test each connector against its server, on loopback (TESTS= chooses)
 	@scripts/connectors $${TESTS:+-k "$$TESTS"}
 
-e2e: ## Test on a throw-away Kubernetes, and then the connectors (TESTS='suspend or edit' chooses among the first)
+monitoring: ## Test the live page in Chromium, the alerts, OpenTelemetry and packing (TESTS= chooses)
+	@scripts/monitoring $${TESTS:+-k "$$TESTS"}
+
+e2e: ## Test on a throw-away Kubernetes, and then the connectors and monitoring (TESTS='suspend or edit' chooses among the first)
 	@$(if $(filter command,$(origin CONTEXT)),RILLWAY_CONTEXT="$$CONTEXT" RILLWAY_HOST_IP="$$HOST_IP" RILLWAY_LOAD="$$LOAD") \
 		scripts/e2e $${TESTS:+-k "$$TESTS"}
-	@$(if $(TESTS)$(filter command,$(origin CONTEXT)),,scripts/connectors)
+	@$(if $(TESTS)$(filter command,$(origin CONTEXT)),,scripts/connectors && scripts/monitoring)
 
 cluster: ## Leave that cluster up, with the operator installed
 	@scripts/cluster up
@@ -44,6 +47,9 @@ cluster-down: ## End the cluster and delete its data
 
 build: ## Build the optimised bin/rillway and bin/rillway-operator
 	@scripts/build
+
+dist: ## Pack the programs, the chart, a YAML for kubectl and the Python wheel into dist/ (IMAGE= names the image)
+	@scripts/dist $${IMAGE:+--image "$$IMAGE"}
 
 bench: ## Measure throughput beside Spark and Flink, or idling, checkpoints and more (ENGINE=, WORKLOAD= and RUNS= choose)
 	@scripts/bench $${ENGINE:+--engine "$$ENGINE"} $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
@@ -57,11 +63,13 @@ bench-cluster: ## Measure the gap in a query's output when it is edited or kille
 bench-connectors: ## Measure the Kafka source, the PostgreSQL sink and a folder of 100,000 files (WORKLOAD= and RUNS= choose)
 	@scripts/bench-connectors $${WORKLOAD:+--workload "$$WORKLOAD"} $${RUNS:+--runs "$$RUNS"}
 
-soak: ## Try thousands of seeds of faults, build the image, take over from Spark, kill a query 50 times, run 64 executors, and check each operator at ten times the input
+soak: ## Try thousands of seeds of faults, build the image, take over from Spark, kill a query 50 times, run 64 executors, try the packages, and check each operator at ten times the input
 	@FAULT_SEEDS=10000 scripts/cargo test --release --workspace --locked --test engine faults::
 	@OPERATOR_SEEDS=3000 scripts/cargo test --release --workspace --locked --test operator settling::
 	@scripts/image-soak
 	@scripts/connectors -m spark
 	@scripts/kills $${SEED:+--seed "$$SEED"}
 	@scripts/wide
+	@scripts/monitoring -m otlp
+	@scripts/dist-soak
 	@scripts/bench --workload scaling $${RUNS:+--runs "$$RUNS"}

@@ -435,7 +435,7 @@ spec:
                 description: Where the result of `sql` goes.
                 properties:
                   format:
-                    description: "The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `foreach`, `foreachBatch`, `console`, `memory` or `noop`."
+                    description: "The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `delta`, `postgres`, `http`, `foreach`, `foreachBatch`, `console`, `memory` or `noop`."
                     minLength: 1
                     type: string
                   options:
@@ -458,7 +458,7 @@ spec:
                   description: A further output.
                   properties:
                     format:
-                      description: "The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `foreach`, `foreachBatch`, `console`, `memory` or `noop`."
+                      description: "The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `delta`, `postgres`, `http`, `foreach`, `foreachBatch`, `console`, `memory` or `noop`."
                       minLength: 1
                       type: string
                     from:
@@ -494,7 +494,7 @@ spec:
                   description: A stream that the query reads.
                   properties:
                     format:
-                      description: "The connector: `kafka`, `json`, `csv`, `parquet`, `text`, `socket`, `rate` or `rate-micro-batch`."
+                      description: "The connector: `kafka`, `kinesis`, `json`, `csv`, `parquet`, `text`, `delta`, `socket`, `rate` or `rate-micro-batch`."
                       minLength: 1
                       type: string
                     name:
@@ -547,7 +547,7 @@ spec:
                   description: Static rows that the query reads.
                   properties:
                     format:
-                      description: "The connector: `json`, `csv`, `parquet` or `text`."
+                      description: "The connector: `json`, `csv`, `parquet`, `text`, `delta` or `postgres`."
                       minLength: 1
                       type: string
                     name:

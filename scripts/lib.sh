@@ -95,6 +95,50 @@ need_minio() {
   export PATH=$PATH:$CACHE/minio/bin
 }
 
+HELM_VERSION=4.2.0
+
+download_helm() {
+  local archive platform
+  platform=linux-$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+  archive=helm-v$HELM_VERSION-$platform.tar.gz
+  have curl || need_packages ca-certificates curl
+  say "Downloading $archive"
+  mkdir -p "$1/bin"
+  (
+    cd "$1"
+    curl -fsSL --retry 3 --remote-name-all "https://get.helm.sh/$archive"{,.sha256sum}
+    sha256sum --check --quiet "$archive.sha256sum"
+    tar -xzf "$archive" -C bin --strip-components 1 "$platform/helm"
+    rm "$archive"{,.sha256sum}
+    touch .complete
+  )
+}
+
+# Puts Helm on PATH.
+need_helm() {
+  local folder=$CACHE/helm-$HELM_VERSION
+  if have helm; then return; fi
+  need_conda "$folder" "kubernetes-helm=$HELM_VERSION" || download_helm "$folder"
+  export PATH=$folder/bin:$PATH
+}
+
+# Puts Prometheus on PATH.
+need_prometheus() {
+  if have prometheus; then return; fi
+  need_conda "$CACHE/prometheus" prometheus || die "this needs prometheus on PATH, or micromamba to install it"
+  export PATH=$PATH:$CACHE/prometheus/bin
+}
+
+# need_npm FOLDER PACKAGE_JSON
+need_npm() {
+  have npm || need_packages npm
+  [[ ! -e $1/.complete ]] || return 0
+  say "Installing the packages of $2"
+  install -D -t "$1" "$2"
+  npm install --prefix "$1" --silent --no-audit --no-fund --ignore-scripts >&2
+  touch "$1/.complete"
+}
+
 # Its programs alone: the package would also make a cluster, and start it.
 need_postgres() {
   if compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then return; fi

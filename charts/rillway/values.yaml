@@ -44,6 +44,17 @@ networkPolicy:
   # Further peers that may reach a driver's HTTP API, such as Prometheus.
   apiFrom: []
 
+# Variables of the operator and of every query's pods, such as OTEL_EXPORTER_OTLP_ENDPOINT or RILLWAY_LOG_FORMAT.
+# Whoever can read a query's pod can read them, so a collector's key belongs in envFrom, here and in each query.
+commonEnv: {}
+
+monitoring:
+  # These two need the Prometheus Operator. `labels` are those by which your Prometheus selects them.
+  podMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
 crds:
   # False if something else applies crds/streamingqueries.yaml. Uninstalling never removes it.
   install: true
@@ -51,6 +62,7 @@ crds:
 # The rest is about the operator's own pods, of which one leads.
 replicas: 2
 logLevel: info
+envFrom: []
 resources:
   requests:
     cpu: 10m

@@ -14,6 +14,10 @@ pub const FLIGHT_PORT: u16 = 7077;
 pub const TOKEN_VARIABLE: &str = "RILLWAY_TOKEN";
 /// The variable through which the kubelet puts a pod's address into its command line.
 pub const POD_IP_VARIABLE: &str = "RILLWAY_POD_IP";
+/// The variable that tells a new driver of the query's last [`Failure`], as JSON, for its live page.
+pub const LAST_FAILURE_VARIABLE: &str = "RILLWAY_LAST_FAILURE";
+/// A query may not set these.
+pub const OPERATORS_VARIABLES: [&str; 3] = [TOKEN_VARIABLE, POD_IP_VARIABLE, LAST_FAILURE_VARIABLE];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DriverPhase {

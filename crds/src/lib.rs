@@ -8,6 +8,7 @@ pub mod driver;
 mod fields;
 pub mod files;
 pub mod interval;
+pub mod locate;
 pub mod manifest;
 mod options;
 pub mod python;

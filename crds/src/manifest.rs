@@ -31,7 +31,7 @@ pub fn read_spec(mut spec: Value) -> Result<StreamingQuerySpec, Refusal> {
 }
 
 /// UTF-8, or the UTF-16 that Windows PowerShell writes.
-fn decode(bytes: &[u8]) -> Result<String, Refusal> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, Refusal> {
     let utf16 = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
         (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok(),
         _ => None,

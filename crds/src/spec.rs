@@ -119,7 +119,8 @@ pub struct SourceSpec {
     /// The name by which SQL reads the stream.
     #[schemars(length(min = 1, max = 128))]
     pub name: String,
-    /// The connector: `kafka`, `json`, `csv`, `parquet`, `text`, `socket`, `rate` or `rate-micro-batch`.
+    /// The connector: `kafka`, `kinesis`, `json`, `csv`, `parquet`, `text`, `delta`, `socket`, `rate` or
+    /// `rate-micro-batch`.
     #[schemars(length(min = 1))]
     pub format: String,
     /// The columns, in Spark DDL: `card STRING, amount DOUBLE`. For files it is inferred if left out.
@@ -140,7 +141,7 @@ pub struct TableSpec {
     /// The name by which SQL reads the table.
     #[schemars(length(min = 1, max = 128))]
     pub name: String,
-    /// The connector: `json`, `csv`, `parquet` or `text`.
+    /// The connector: `json`, `csv`, `parquet`, `text`, `delta` or `postgres`.
     #[schemars(length(min = 1))]
     pub format: String,
     /// The columns, in Spark DDL. It is inferred if left out.
@@ -238,8 +239,8 @@ pub struct WatermarkSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SinkSpec {
-    /// The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `foreach`, `foreachBatch`, `console`, `memory` or
-    /// `noop`.
+    /// The connector: `kafka`, `parquet`, `json`, `csv`, `text`, `delta`, `postgres`, `http`, `foreach`,
+    /// `foreachBatch`, `console`, `memory` or `noop`.
     #[schemars(length(min = 1))]
     pub format: String,
     /// Which rows are written: final ones (`append`, the default), changed ones (`update`) or all (`complete`).

@@ -8,7 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::driver::{POD_IP_VARIABLE, TOKEN_VARIABLE};
+use crate::driver::OPERATORS_VARIABLES;
 use crate::{Refusal, shape};
 
 /// The value of a pod's role label, and the name of its container.
@@ -100,8 +100,7 @@ fn check_spec(place: &str, spec: &Value, role: &str) -> Result<(), Refusal> {
 }
 
 fn check_own_container(place: &str, container: &Value, role: &str) -> Result<(), Refusal> {
-    let is_own =
-        |variable: &Value| [TOKEN_VARIABLE, POD_IP_VARIABLE].iter().any(|own| variable["name"] == *own);
+    let is_own = |variable: &Value| OPERATORS_VARIABLES.iter().any(|own| variable["name"] == *own);
     match items(place, container, "env").find(|(_, variable)| is_own(variable)) {
         Some((place, _)) => {
             Err(Refusal::new(place, "the operator sets this variable itself. Choose another name."))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::checkpoint::Checkpointing;
-use crate::driver::{POD_IP_VARIABLE, TOKEN_VARIABLE};
+use crate::driver::OPERATORS_VARIABLES;
 use crate::fields::{check_count, read_interval};
 use crate::python::check_reference;
 use crate::restart::RestartPolicy;
@@ -49,6 +49,14 @@ impl Trigger {
 
     pub fn is_real_time(self) -> bool {
         matches!(self, Self::RealTime { .. })
+    }
+
+    /// The longest that it waits between two batches while there is input.
+    pub fn interval(self) -> Duration {
+        match self {
+            Self::ProcessingTime(interval) | Self::RealTime { checkpoint_interval: interval } => interval,
+            Self::AvailableNow | Self::Once => Duration::ZERO,
+        }
     }
 
     /// Whether the query ends by itself.
@@ -184,7 +192,7 @@ fn check_env(spec: &StreamingQuerySpec) -> Result<(), Refusal> {
         let problem =
             if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'=') {
                 "a variable's name is printable ASCII without `=`.".to_owned()
-            } else if [TOKEN_VARIABLE, POD_IP_VARIABLE].contains(&name) {
+            } else if OPERATORS_VARIABLES.contains(&name) {
                 format!("the operator sets `{name}` itself. Choose another name.")
             } else if spec.env[..index].iter().any(|earlier| earlier.name == name) {
                 format!("`{name}` is set twice.")

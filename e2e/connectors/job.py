@@ -111,12 +111,12 @@ class Job:
         return sum(event["numInputRows"] for event in self.progress())
 
     @contextmanager
-    def running(self, trigger=MICRO_BATCH, commits=None):
+    def running(self, trigger=MICRO_BATCH, commits=None, flags=()):
         """It ends with SIGKILL."""
         (self.folder / "progress").unlink(missing_ok=True)
         checkpoint = {"checkpoint": self.spec["checkpoint"] | (commits or {})}
         command = self._command(trigger, checkpoint, {"restart": {"maxBackoff": "1s"}})
-        self._process = subprocess.Popen(command, cwd=self.folder, env=self.env)
+        self._process = subprocess.Popen([*command, *flags], cwd=self.folder, env=self.env)
         try:
             yield
         finally:

@@ -6,7 +6,7 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from connectors.job import MICRO_BATCH, REAL_TIME
-from harness import wait
+from harness import store, wait
 
 
 def test_every_row_arrives_once_through_kills_and_the_group_shows_the_offsets(job, kafka):
@@ -158,3 +158,24 @@ def test_expired_offsets_are_named_and_skipped_only_if_asked(job, kafka):
     assert f"offsets 3 to 6 of partition 0 of topic `{topic}` were deleted" in job.error(1)
     assert "offsets 3 to 6" in job.read(kafka.source(topic, failOnDataLoss=False)).run()
     assert job.ids() == [0, 1, 2, 7, 8, 9]
+
+
+def test_strings_and_json_keys_are_read_and_written(job, kafka):
+    topic, copy = kafka.topic(1), kafka.topic(1)
+    kafka.produce(topic, [{"key": "k", "value": "é"}])
+    job.read(kafka.source(topic, schema=None, valueFormat="string", keyFormat="string"))
+    job.select("SELECT value FROM events")
+    options = kafka.options(topic=copy, valueFormat="string", keyFormat="json", keyColumn="value")
+    job.write("kafka", **options).run()
+    (record,) = kafka.records(copy, 1)
+    assert (json.loads(record.key()), record.value().decode()) == ({"value": "é"}, "é")
+
+
+def test_the_status_shows_the_records_that_wait(job, kafka):
+    topic, address = kafka.topic(1), store.free_address()
+    kafka.send(topic, range(10))
+    job.read(kafka.source(topic, maxOffsetsPerTrigger=3))
+    with job.running({"trigger": {"processingTime": "1000 days"}}, flags=["--listen", address]):
+        job.until("a batch", job.progress)
+        status = json.loads(store.get(f"http://{address}/v1/status"))
+    assert status["progress"]["lagRecords"] == 7

@@ -49,13 +49,19 @@ def _without_cloud_settings() -> dict[str, str]:
     }
 
 
-def is_ready(address: str) -> bool:
+def get(url: str) -> bytes:
+    """Past any proxy of the user's."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(url, timeout=30) as reply:
+        return bytes(reply.read())
+
+
+def is_ready(address: str) -> bool:
     try:
-        with direct.open(f"http://{address}/minio/health/cluster", timeout=5):
-            return True
+        get(f"http://{address}/minio/health/cluster")
     except OSError:
         return False
+    return True
 
 
 def free_address() -> str:

@@ -54,8 +54,9 @@ def operator():
 
 
 def pytest_collection_modifyitems(config, items):
-    """A local run finds Kafka by the cluster's DNS, which a named cluster's host does not ask."""
-    left_out = [item for item in items if node.LOAD_COMMAND and "local_run" in item.name]
+    """A named cluster's host neither asks the cluster's DNS nor reaches its pods."""
+    words = ("local_run", "from_this_host") if node.LOAD_COMMAND else ()
+    left_out = [item for item in items if any(word in item.name for word in words)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = sorted((item for item in items if item not in left_out), key=runs_alone)
 

@@ -15,6 +15,9 @@ pub struct Config {
     /// A query with no `checkpoint.location` uses <CHECKPOINT_ROOT>/<namespace>/<name>.
     #[arg(long)]
     pub checkpoint_root: Option<String>,
+    /// A variable of every query's pods, such as an `OTEL_*` one, unless the query's `env` names it.
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub query_env: Vec<(String, String)>,
     #[command(flatten)]
     pub sizes: Sizes,
     #[command(flatten)]
@@ -68,4 +71,10 @@ pub struct Deadlines {
 
 fn quantity(text: &str) -> Result<f64, &'static str> {
     resources::amount(text).ok_or("write it like `2`, `500m` or `512Mi`")
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it like `NAME=value`")?;
+    Ok((name.to_owned(), value.to_owned()))
 }

@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::Resource;
-use rillway_crds::driver::{API_PORT, FLIGHT_PORT, POD_IP_VARIABLE, TOKEN_VARIABLE};
+use rillway_crds::driver::{API_PORT, FLIGHT_PORT, LAST_FAILURE_VARIABLE, POD_IP_VARIABLE, TOKEN_VARIABLE};
 use rillway_crds::status::Attempt;
 use rillway_crds::{StreamingQuery, StreamingQuerySpec};
 use serde_json::json;
@@ -48,6 +48,10 @@ impl Pods<'_> {
         container.args.get_or_insert_default().extend(after.map(|ip| {
             ip.map_or("--after".to_owned(), |ip| format!("--after={}", SocketAddr::new(ip, FLIGHT_PORT)))
         }));
+        let last_failure = self.query.status.last_failure.as_ref();
+        // The kubelet would put a variable's value where the message has `$(NAME)`.
+        let told = last_failure.map(|failure| json!(failure).to_string().replace('$', "\\u0024"));
+        container.env.get_or_insert_default().extend(told.map(|json| variable(LAST_FAILURE_VARIABLE, json)));
         container.ports.get_or_insert_default().push(port("http", API_PORT));
         container.readiness_probe = Some(Probe {
             http_get: Some(HTTPGetAction {
@@ -159,7 +163,9 @@ impl Pods<'_> {
             command: Some(vec!["rillway".to_owned()]),
             args: Some(arguments.map(str::to_owned).collect()),
             working_dir: Some(WORKING_FOLDER.to_owned()),
-            env: Some(self.spec.env.iter().cloned().chain(self.own_variables()).collect()),
+            env: Some(
+                self.spec.env.iter().cloned().chain(self.own_variables()).chain(self.defaults()).collect(),
+            ),
             env_from: Some(self.spec.env_from.clone()).filter(|sources| !sources.is_empty()),
             ports: Some(vec![port("flight", FLIGHT_PORT)]),
             volume_mounts: Some(vec![mount(SCRATCH_VOLUME, "/tmp")]),
@@ -168,6 +174,11 @@ impl Pods<'_> {
             resources: Some(sizes::resources(self.spec, role, &self.config.sizes)),
             ..Default::default()
         }
+    }
+
+    fn defaults(&self) -> impl Iterator<Item = EnvVar> {
+        let is_free = |(name, _): &&(String, String)| self.spec.env.iter().all(|own| own.name != *name);
+        self.config.query_env.iter().filter(is_free).map(|(name, value)| variable(name, value.clone()))
     }
 
     fn own_variables(&self) -> [EnvVar; 2] {
@@ -226,6 +237,10 @@ fn owned_by(query: &Query, name: String) -> ObjectMeta {
             .map(|owner| vec![OwnerReference { block_owner_deletion: Some(true), ..owner }]),
         ..Default::default()
     }
+}
+
+fn variable(name: &str, value: String) -> EnvVar {
+    EnvVar { name: name.to_owned(), value: Some(value), value_from: None }
 }
 
 fn field(path: &str) -> ObjectFieldSelector {

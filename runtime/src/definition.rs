@@ -17,6 +17,7 @@ use rillway_storage::checkpoint::Checkpoint;
 use rillway_storage::location::{Location, Places};
 use rillway_storage::record::{FoundSchema, Record};
 use rillway_storage::runs::Owner;
+use rillway_telemetry::{KeyValue, logs};
 use serde::{Deserialize, Serialize};
 
 use crate::python::{Processors, Python};
@@ -30,6 +31,27 @@ pub struct Definition {
     /// By the name of a source or a table: what its input showed, where the manifest does not say it all.
     pub schemas: BTreeMap<String, FoundSchema>,
     pub processors: Processors,
+}
+
+/// What telemetry calls a query.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub name: String,
+    pub namespace: Option<String>,
+}
+
+impl Identity {
+    /// A local run has the namespace `local`, so that one dashboard serves both.
+    pub fn labels(&self) -> Vec<KeyValue> {
+        let namespace = self.namespace.clone().unwrap_or_else(|| "local".to_owned());
+        vec![KeyValue::new("namespace", namespace), KeyValue::new("query", self.name.clone())]
+    }
+
+    /// Puts it on all that this process logs and traces.
+    pub fn describe_process(&self) {
+        self.namespace.iter().for_each(|namespace| logs::describe_process("namespace", namespace));
+        logs::describe_process("query", &self.name);
+    }
 }
 
 /// What a source and a table have in common in a manifest.
@@ -57,6 +79,11 @@ impl Definition {
         let restore =
             self.manifest.spec.checkpoint.as_ref().and_then(|checkpoint| checkpoint.restore.as_ref());
         Checkpoint::new(location, self.owner(), restore.map(|restore| restore.id.clone()))
+    }
+
+    pub fn identity(&self) -> Identity {
+        let Owner { name, namespace, .. } = self.owner();
+        Identity { name, namespace }
     }
 
     fn owner(&self) -> Owner {

@@ -8,6 +8,7 @@ use arrow_flight::FlightData;
 use futures::StreamExt;
 use rillway_core::{CancellationToken, Error, ErrorKind, Result};
 use rillway_storage::runs;
+use rillway_telemetry::logs;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
@@ -56,6 +57,11 @@ impl Executor {
             return Ok(());
         };
         tracing::info!("registered with the driver at {driver}, with {} slots", registration.slots);
+        let to_driver = reports.downgrade();
+        logs::watch_warnings(move |line| {
+            let report = Report { run: 0, news: News::Warning(line.message.clone()) };
+            let _ = to_driver.upgrade().map(|reports| reports.send(report));
+        });
         let leaving = async {
             stop.cancelled().await;
             let _ = reports.send(Report { run: 0, news: News::Leaving });
@@ -141,6 +147,8 @@ impl Executor {
         worker: usize,
         reporter: &Reporter,
     ) -> Result<Worker> {
+        deployment.definition.identity().describe_process();
+        logs::describe_process("run", deployment.run);
         let query = Arc::new(Query::plan(deployment.definition.clone())?);
         if query.fingerprint() != deployment.fingerprint {
             return Err(Error::unavailable(
@@ -154,6 +162,7 @@ impl Executor {
 }
 
 async fn examine(definition: &Definition) -> Result<()> {
+    definition.identity().describe_process();
     let query = Query::plan(definition.clone())?;
     definition.hold(query.require_checkpoint()?.clone()).inspect().await?;
     query.check_inputs().await?;

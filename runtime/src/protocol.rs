@@ -13,6 +13,7 @@ use rillway_operators::event_time::EventTimes;
 use rillway_storage::contents::StateFile;
 use rillway_storage::record::StateRecord;
 use rillway_storage::snapshot::Snapshot;
+use rillway_telemetry::Parent;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -127,7 +128,7 @@ pub struct SnapshotOrder {
 }
 
 /// It flows from the sources through every task.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Barrier {
     /// A planned batch's watermark for each clock, which the clock sends just ahead of the barrier.
     pub watermarks: Option<Arc<[Watermark]>>,
@@ -137,6 +138,9 @@ pub struct Barrier {
     pub saves: bool,
     /// Of a real-time run that stops as asked.
     pub is_last: bool,
+    /// The driver's span for the batch or the checkpoint, if that is traced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Parent>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -180,6 +184,8 @@ pub enum News {
     Leaving,
     /// Of no run: the answer to [`Command::Examine`], with the fault if there is one.
     Examined(Option<Error>),
+    /// Of no run: what the executor has logged, for the live page.
+    Warning(String),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -204,6 +210,14 @@ pub struct Load {
     pub idle: Duration,
     /// Waiting for the next stage to take its rows.
     pub blocked: Duration,
+    /// That it took in.
+    pub rows: u64,
+}
+
+impl Load {
+    pub fn busy(&self) -> Duration {
+        self.elapsed.saturating_sub(self.idle + self.blocked)
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

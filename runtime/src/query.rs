@@ -242,6 +242,12 @@ impl Query {
         )
     }
 
+    /// The status lists only the stages that take slots, so those are numbered first.
+    pub fn stage_id(&self, index: usize) -> usize {
+        let place = |stage: usize| (self.flow.stages[stage].runs_in_driver(), stage);
+        (0..self.flow.stages.len()).filter(|other| place(*other) < place(index)).count()
+    }
+
     pub fn stage_name(&self, stage: &Stage) -> String {
         let labels: Vec<&str> = stage.operators().filter_map(|factory| factory.label()).collect();
         match stage.input {

@@ -19,6 +19,14 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{- /* Of an object in the release's namespace. It takes a list: the root, a name, and further labels. */}}
+{{- define "rillway.metadata" -}}
+{{- $root := index . 0 -}}
+name: {{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{ merge (include "rillway.labels" $root | fromYaml) (index . 2 | default dict) | toJson }}
+{{- end }}
+
 {{- /* Binds the operator to a role in a namespace, or with none in the cluster. The role's rules must follow. */}}
 {{- define "rillway.role" -}}
 {{- $kind := .namespace | empty | ternary "ClusterRole" "Role" -}}

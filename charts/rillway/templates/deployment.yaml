@@ -70,9 +70,17 @@ spec:
             {{- with .Values.checkpointRoot }}
             - {{ printf "--checkpoint-root=%s" . | quote }}
             {{- end }}
+            {{- range $name, $value := .Values.commonEnv }}
+            - {{ printf "--query-env=%s=%s" $name $value | quote }}
+            {{- end }}
           env:
-            - name: RUST_LOG
-              value: {{ printf "warn,rillway_operator=%s" .Values.logLevel | quote }}
+            {{- $own := dict "RILLWAY_LOG" (printf "warn,rillway=%s" .Values.logLevel) }}
+            {{- range $name, $value := merge $own .Values.commonEnv }}
+            - {name: {{ $name | quote }}, value: {{ $value | quote }}}
+            {{- end }}
+          {{- with .Values.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
           ports:
             - name: http
               containerPort: 8080

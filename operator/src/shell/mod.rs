@@ -4,23 +4,25 @@ mod cluster;
 mod config_maps;
 pub mod drivers;
 pub mod leader;
+mod metrics;
 mod pass;
 mod scope;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
-use kube::Client;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{self, ObjectRef, Store};
 use kube::runtime::{Controller, WatchStreamExt, controller, predicates, watcher};
+use kube::{Client, ResourceExt};
 use tracing::{debug, warn};
 
 use self::config_maps::ConfigMaps;
 use self::drivers::Drivers;
-use self::pass::{Context, full_name};
+use self::metrics::{Metrics, Outcome};
+use self::pass::Context;
 use self::scope::Scope;
 use crate::query::Query;
 use crate::{Config, names};
@@ -38,6 +40,12 @@ enum Error {
     TimedOut,
 }
 
+impl Error {
+    fn is_conflict(&self) -> bool {
+        matches!(self, Self::Kubernetes(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found())
+    }
+}
+
 /// Serves these namespaces, or all if there are none. It never returns, and may be dropped at any time.
 pub async fn run(client: Client, namespaces: &[String], drivers: Drivers, config: Config) {
     let mut namespaces: Vec<_> = namespaces.iter().cloned().map(Some).collect();
@@ -45,6 +53,7 @@ pub async fn run(client: Client, namespaces: &[String], drivers: Drivers, config
     namespaces.dedup();
     namespaces.extend(namespaces.is_empty().then_some(None));
     let (stores, writers): (Vec<_>, Vec<_>) = namespaces.iter().map(|_| reflector::store()).unzip();
+    let metrics = Metrics::new(&stores);
     let controllers = namespaces.into_iter().zip(writers).map(|(namespace, writer)| {
         serve(
             Scope { client: client.clone(), namespace },
@@ -52,6 +61,7 @@ pub async fn run(client: Client, namespaces: &[String], drivers: Drivers, config
             stores.clone(),
             drivers.clone(),
             config.clone(),
+            metrics.clone(),
         )
     });
     futures::future::join_all(controllers).await;
@@ -63,6 +73,7 @@ async fn serve(
     all_stores: Vec<Store<Query>>,
     drivers: Drivers,
     config: Config,
+    metrics: Metrics,
 ) {
     let cached_queries = writer.as_reader();
     // Only a new generation counts as an event, or each status write would ask the driver for the next one.
@@ -99,6 +110,7 @@ async fn serve(
                 cached_queries: all_stores,
                 cached_pods,
                 config_maps,
+                metrics,
             }),
         )
         .for_each(async |result| match result {
@@ -112,16 +124,24 @@ async fn serve(
 }
 
 async fn reconcile(query: Arc<Query>, context: Arc<Context>) -> Result<controller::Action, Error> {
-    let look_again =
-        tokio::time::timeout(LONGEST_PASS, context.pass(&query)).await.map_err(|_| Error::TimedOut)??;
-    Ok(controller::Action::requeue(look_again))
+    let started = Instant::now();
+    let passing = async {
+        Ok(tokio::time::timeout(LONGEST_PASS, context.pass(&query)).await.map_err(|_| Error::TimedOut)??)
+    };
+    let look_again: Result<Duration, Error> = passing.await;
+    let outcome = match &look_again {
+        Ok(_) => Outcome::Done,
+        Err(error) if error.is_conflict() => Outcome::Conflict,
+        Err(_) => Outcome::Error,
+    };
+    context.metrics.record(outcome, started.elapsed());
+    look_again.map(controller::Action::requeue)
 }
 
 fn after_error(query: Arc<Query>, error: &Error, _: Arc<Context>) -> controller::Action {
-    if matches!(error, Error::Kubernetes(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found())
-    {
+    if error.is_conflict() {
         return controller::Action::requeue(AFTER_CONFLICT);
     }
-    warn!(query = full_name(&query), "{error}");
+    warn!(namespace = query.namespace(), query = query.name_any(), "{error}");
     controller::Action::requeue(AFTER_ERROR)
 }

@@ -1,6 +1,6 @@
 //! One pass over one query: observe, decide, act, write the status. It goes on at once from what it has written ahead.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use futures::future::join_all;
@@ -10,11 +10,13 @@ use kube::runtime::reflector::Store;
 use kube::{Client, ResourceExt};
 use rillway_crds::driver::API_PORT;
 use rillway_crds::status::{Attempt, StreamingQueryStatus};
+use rillway_telemetry::Span;
 use tracing::{info, warn};
 
 use super::cluster::{Cluster, Objects};
 use super::config_maps::ConfigMaps;
 use super::drivers::Drivers;
+use super::metrics::Metrics;
 use crate::decide::{Decision, Observed, are_rivals, decide};
 use crate::pod::QueryPod;
 use crate::query::Query;
@@ -33,11 +35,13 @@ pub struct Context {
     pub cached_queries: Vec<Store<Query>>,
     pub cached_pods: Store<Pod>,
     pub config_maps: ConfigMaps,
+    pub metrics: Metrics,
 }
 
 impl Context {
     /// Says when to look again.
     pub async fn pass(&self, cached: &Query) -> kube::Result<Duration> {
+        let started = SystemTime::now();
         let cluster = &Cluster::new(&self.client, cached);
         let has_all_pods = matches!(self.cached_pods.wait_until_ready().now_or_never(), Some(Ok(())));
         let pods = self.cached_pods.state().iter().filter_map(|pod| QueryPod::of(cached, pod)).collect();
@@ -54,7 +58,10 @@ impl Context {
                 continue;
             }
             let has_acted = !decision.actions.is_empty();
-            seen.rejections = cluster.perform(&seen.query, &decision.actions).await?;
+            // Most passes only copy progress, and would drown these.
+            let span = if has_acted { trace(cached, started, &decision) } else { Span::default() };
+            let performed = cluster.perform(&seen.query, &decision.actions).await;
+            seen.rejections = performed.inspect_err(|error| span.fail(error))?;
             if !seen.rejections.is_empty() {
                 decision = decide(&seen, &self.config);
             }
@@ -64,7 +71,11 @@ impl Context {
             let query = cluster.write_status(&seen.query, &decision.status).await?;
             announce(cluster, &seen.query, &decision.status).await;
             if !query.status.attempts().eq(decision.status.attempts()) {
-                warn!(query = full_name(cached), "its status lost fields: apply this release's CRD");
+                warn!(
+                    namespace = cached.namespace(),
+                    query = cached.name_any(),
+                    "its status lost fields: apply this release's CRD"
+                );
                 return Ok(AFTER_LOST_FIELDS);
             }
             if has_acted || !decision.look_again.is_zero() {
@@ -100,11 +111,25 @@ impl Context {
     }
 }
 
+fn trace(query: &Query, started: SystemTime, decision: &Decision) -> Span {
+    let span = Span::root("reconcile", started);
+    span.label("namespace", &query.namespace().unwrap_or_default());
+    span.label("query", &query.name_any());
+    span.count("actions", decision.actions.len() as u64);
+    span
+}
+
 async fn announce(cluster: &Cluster, query: &Query, written: &StreamingQueryStatus) {
     for notice in events::between(&query.status, written) {
-        info!(query = full_name(query), reason = notice.reason, "{}", notice.note);
+        info!(
+            namespace = query.namespace(),
+            query = query.name_any(),
+            reason = notice.reason,
+            "{}",
+            notice.note
+        );
         if let Err(error) = cluster.publish(query, notice).await {
-            warn!(query = full_name(query), "cannot record an Event: {error}");
+            warn!(namespace = query.namespace(), query = query.name_any(), "cannot record an Event: {error}");
         }
     }
 }
@@ -136,8 +161,4 @@ fn needs_fresh_facts(seen: &Observed, decision: &Decision) -> bool {
 fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
-}
-
-pub fn full_name(query: &Query) -> String {
-    format!("{}/{}", query.namespace().unwrap_or_default(), query.name_any())
 }

@@ -1,3 +1,4 @@
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use rillway_operator::{names, objects};
 use serde_json::{Value, json};
@@ -142,4 +143,32 @@ fn a_resource_that_the_query_does_not_name_gets_its_default() {
             [1],
         json!({"requests": {"cpu": "0.5"}, "limits": {"memory": "1Gi"}})
     );
+}
+
+#[test]
+fn the_operators_variables_reach_all_pods_and_yield_to_the_querys() {
+    let mut world = World::new();
+    world.config.query_env =
+        [("A", "common"), ("B", "common")].map(|(name, value)| (name.into(), value.into())).into();
+    world.edit("env", json!([{"name": "B", "value": "own"}]));
+    world.bring_up();
+    for pod in &world.pods {
+        assert_eq!([variable(pod, "A"), variable(pod, "B")], [["common"], ["own"]]);
+    }
+}
+
+#[test]
+fn a_new_driver_learns_the_last_failure_and_the_kubelet_expands_nothing_in_it() {
+    let mut world = World::new();
+    let failure = json!({"time": "2025-01-31T08:00:00Z", "reason": "BadData", "message": "$(PASSWORD) $$"});
+    world.resource["status"] = json!({"lastFailure": failure});
+    world.bring_up();
+    let told = variable(&world.pods[0], "RILLWAY_LAST_FAILURE").concat();
+    assert!(!told.contains('$'));
+    assert_eq!(serde_json::from_str::<Value>(&told).unwrap(), failure);
+}
+
+fn variable(pod: &Pod, name: &str) -> Vec<String> {
+    let all = pod.spec.iter().flat_map(|spec| spec.containers[0].env.iter().flatten());
+    all.filter(|own| own.name == name).filter_map(|own| own.value.clone()).collect()
 }

@@ -86,8 +86,24 @@ pub enum Limit {
 pub struct Backlog {
     pub latest: Option<Position>,
     pub records: Option<u64>,
+    /// Of files, whose records nobody has counted.
+    pub bytes: Option<u64>,
     /// Spark's `sources[].metrics`.
     pub metrics: BTreeMap<String, String>,
+}
+
+impl Backlog {
+    pub fn of_files(sizes: impl Iterator<Item = u64>) -> Self {
+        let (files, bytes) = sizes.fold((0, 0), |(files, bytes), size| (files + 1, bytes + size));
+        let metrics = [("numFilesOutstanding", files), ("numBytesOutstanding", bytes)];
+        let metrics = metrics.map(|(name, value)| (name.to_owned(), value.to_string())).into();
+        Self { bytes: Some(bytes), metrics, ..Self::default() }
+    }
+
+    /// In whichever unit the source can tell.
+    pub fn amount(&self) -> Option<u64> {
+        self.records.or(self.bytes)
+    }
 }
 
 /// What a Spark query's checkpoint says of one of its sources.

@@ -1,26 +1,32 @@
-//! What a driver shows of itself: its status, its progress and its metrics, and the HTTP API that serves them.
+//! What a driver shows of itself: its status, its progress, its metrics and its live page, and the HTTP API that serves them.
 
 mod events;
+pub mod history;
 mod metrics;
 mod monitor;
+mod overview;
+mod page;
 pub mod sql;
+mod summary;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
 use rillway_core::{Error, Result};
 use rillway_crds::driver::DriverPhase;
+use rillway_telemetry::metrics::TEXT_FORMAT;
 
 use crate::net::Token;
-pub use monitor::{BatchSummary, LatencyPercentile, Monitor, TaskLoad};
+pub use monitor::Monitor;
+pub use summary::{BatchSummary, LatencyPercentile, Phases, StageLoad, TaskLoad};
 
 type Shared = State<Arc<Monitor>>;
 
@@ -28,13 +34,25 @@ type Shared = State<Arc<Monitor>>;
 pub(crate) async fn serve(address: SocketAddr, monitor: Arc<Monitor>, token: Option<Token>) -> Result<()> {
     let cannot_listen = |error| Error::unavailable(format!("cannot listen on {address}: {error}"));
     let listener = tokio::net::TcpListener::bind(address).await.map_err(cannot_listen)?;
-    tracing::info!("the API is at http://{}", listener.local_addr().map_err(cannot_listen)?);
-    let routes = Router::new()
+    tracing::info!(
+        "the live page and the API are at http://{}",
+        listener.local_addr().map_err(cannot_listen)?
+    );
+    let for_overview = token.clone();
+    let overview = async move |State(monitor): Shared, headers: HeaderMap| {
+        let shown = Json(overview::overview(&monitor, is_trusted(for_overview.as_ref(), &headers)));
+        ([(header::CACHE_CONTROL, "no-store")], shown)
+    };
+    let routes = page::routes()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .route("/metrics", get(metrics))
+        .route(
+            "/metrics",
+            get(async || ([(header::CONTENT_TYPE, TEXT_FORMAT)], rillway_telemetry::metrics::text())),
+        )
         .route("/v1/status", get(async |State(monitor): Shared| Json(monitor.status())))
         .route("/v1/progress", get(async |State(monitor): Shared| Json(monitor.recent_progress())))
+        .route("/v1/overview", get(overview))
         .route("/v1/events", get(events))
         .route("/v1/sql", post(move |monitor, headers, body| run_sql(monitor, token.clone(), headers, body)))
         .with_state(monitor);
@@ -78,9 +96,7 @@ async fn run_sql(State(monitor): Shared, token: Option<Token>, headers: HeaderMa
     let refuse = |code: StatusCode, error: &dyn std::fmt::Display| {
         (code, Json(serde_json::json!({"error": error.to_string()}))).into_response()
     };
-    let shown =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-    if token.is_some_and(|token| !shown.is_some_and(|shown| token.is(shown))) {
+    if !is_trusted(token.as_ref(), &headers) {
         return refuse(StatusCode::UNAUTHORIZED, &"send the query's token as `Authorization: Bearer TOKEN`.");
     }
     let Some(query) = monitor.query() else {
@@ -97,9 +113,8 @@ async fn run_sql(State(monitor): Shared, token: Option<Token>, headers: HeaderMa
     }
 }
 
-async fn metrics(State(monitor): Shared) -> impl IntoResponse {
-    match monitor.metrics_text() {
-        Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
-    }
+fn is_trusted(token: Option<&Token>, headers: &HeaderMap) -> bool {
+    let shown =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+    token.is_none_or(|token| shown.is_some_and(|shown| token.is(shown)))
 }

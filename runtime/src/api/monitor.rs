@@ -8,57 +8,23 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use chrono::Utc;
-use parking_lot::Mutex;
-use rillway_core::operator::{StateMetrics, Watermark};
+use parking_lot::{Mutex, MutexGuard};
 use rillway_core::text::iso_millis;
 use rillway_core::{Error, Result};
 use rillway_crds::driver::{DriverPhase, DriverStatus};
 use rillway_crds::status::{Failure, ProgressStatus, Slots};
 use rillway_storage::record::Commit;
-use serde::Serialize;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::events::Events;
+use super::history::{CommitNote, History, keep, millis};
 use super::metrics::Metrics;
+use super::summary::BatchSummary;
+use crate::definition::Identity;
 use crate::query::Query;
 
 const KEPT_EVENTS: usize = 100;
-
-/// A batch, in the figures that the status and the metrics show.
-#[derive(Debug, Default)]
-pub struct BatchSummary {
-    pub batch_id: u64,
-    pub duration: Duration,
-    pub input_rows: u64,
-    pub input_rows_per_second: f64,
-    pub malformed_records: u64,
-    pub output_rows: u64,
-    pub lag_records: Option<u64>,
-    pub watermark: Option<Watermark>,
-    pub state: StateMetrics,
-    /// In real-time mode, as are the tasks.
-    pub latencies: Vec<LatencyPercentile>,
-    pub tasks: Vec<TaskLoad>,
-}
-
-#[derive(Debug)]
-pub struct LatencyPercentile {
-    pub kind: &'static str,
-    pub percent: u64,
-    pub latency: Duration,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TaskLoad {
-    /// Its place among the status's stages, whose names may repeat.
-    pub stage_id: usize,
-    pub stage: String,
-    pub task: usize,
-    pub busy_share: f64,
-    pub back_pressured_share: f64,
-}
 
 pub struct Monitor {
     pub events: Events,
@@ -67,7 +33,9 @@ pub struct Monitor {
     query: OnceLock<Arc<Query>>,
     recent: Mutex<VecDeque<Value>>,
     progress_file: Option<File>,
-    metrics: Metrics,
+    /// Known when the manifest has been read.
+    introduced: OnceLock<(Identity, Metrics)>,
+    history: Mutex<History>,
 }
 
 impl Monitor {
@@ -86,8 +54,28 @@ impl Monitor {
             query: OnceLock::new(),
             recent: Mutex::default(),
             progress_file: progress_file.map(open).transpose()?,
-            metrics: Metrics::new()?,
+            introduced: OnceLock::new(),
+            history: Mutex::default(),
         })
+    }
+
+    pub fn introduce(&self, identity: Identity) {
+        self.introduced.get_or_init(|| (identity.clone(), Metrics::new(identity.labels())));
+    }
+
+    pub fn identity(&self) -> Option<&Identity> {
+        self.introduced.get().map(|(identity, _)| identity)
+    }
+
+    fn measure(&self, record: impl FnOnce(&Metrics)) {
+        self.introduced.get().inspect(|(_, metrics)| record(metrics));
+    }
+
+    /// Nothing may log while it holds this, since a warning enters it.
+    pub(crate) fn history(&self) -> MutexGuard<'_, History> {
+        let mut history = self.history.lock();
+        history.catch_up(now());
+        history
     }
 
     pub fn status(&self) -> DriverStatus {
@@ -107,28 +95,35 @@ impl Monitor {
         self.recent.lock().clone()
     }
 
-    pub fn metrics_text(&self) -> Result<String> {
-        self.metrics.text()
-    }
-
     pub fn update(&self, change: impl FnOnce(&mut DriverStatus)) {
         change(&mut self.status.lock());
     }
 
     pub fn enter(&self, phase: DriverPhase, message: impl Into<String>) {
-        self.metrics.set_running(phase == DriverPhase::Running);
+        self.measure(|metrics| metrics.set_running(phase == DriverPhase::Running));
         self.update(|status| (status.phase, status.message) = (phase, message.into()));
     }
 
     pub fn failed(&self, phase: DriverPhase, error: &Error) {
-        self.metrics.count_failure();
+        self.measure(Metrics::count_failure);
+        self.history.lock().notice(&error.to_string(), true, now());
         let failure = Failure {
-            time: iso_millis(Utc::now().timestamp_millis()),
+            time: iso_millis(now()),
             reason: format!("{:?}", error.kind()),
             message: error.to_string(),
         };
         self.update(|status| status.last_failure = Some(failure));
         self.enter(phase, error.to_string());
+    }
+
+    /// One that ended an earlier driver.
+    pub fn recall_failure(&self, Failure { time, reason, message }: &Failure) {
+        let time = chrono::DateTime::parse_from_rfc3339(time).map_or(now(), |time| time.timestamp_millis());
+        self.history.lock().notice(&format!("Before this driver, {reason}: {message}"), true, time);
+    }
+
+    pub fn warned(&self, message: &str) {
+        self.history.lock().notice(message, false, now());
     }
 
     pub fn count_slots(&self, slots: Slots, executors: Vec<String>) {
@@ -143,27 +138,55 @@ impl Monitor {
     }
 
     pub fn recovered(&self, query_id: Uuid, commit: Option<Commit>) {
-        self.metrics.count_run();
+        let interval = self.query.get().map(|query| query.trigger.interval()).unwrap_or_default();
+        self.measure(|metrics| metrics.count_run(interval));
         self.update(|status| status.checkpoint.get_or_insert_default().query_id = Some(query_id.to_string()));
-        self.committed(commit);
+        self.committed(commit, None);
+    }
+
+    /// Every task has its state.
+    pub fn running(&self) {
+        self.history.lock().start_run(now());
+        self.measure(|metrics| metrics.record_trigger(now()));
+        self.enter(DriverPhase::Running, "Running.");
+    }
+
+    /// By input, what a query that ends has to read.
+    pub fn found_input(&self, unread: Vec<Option<u64>>) {
+        self.history.lock().find_input(unread);
     }
 
     /// The trigger found no input.
     pub fn idle(&self) {
+        self.history.lock().end_trigger(now());
+        self.measure(|metrics| metrics.record_trigger(now()));
         self.events.idle();
         self.update(|status| {
             status.progress.iter_mut().for_each(|progress| progress.input_rows_per_second = 0.0)
         });
     }
 
-    pub fn committed(&self, commit: Option<Commit>) {
-        let millis = commit.map(|commit| commit.time.timestamp_millis());
-        let time = millis.inspect(|millis| self.metrics.record_commit(*millis)).map(iso_millis);
+    pub fn committed(&self, commit: Option<Commit>, took: Option<Duration>) {
+        let note = commit.map(|Commit { batch_id, time }| CommitNote {
+            batch_id,
+            time: time.timestamp_millis(),
+            took_ms: took.map(millis),
+        });
+        if let Some(note) = note {
+            self.measure(|metrics| metrics.record_commit(note.time, took));
+            self.history.lock().commit(note);
+        }
+        let time = note.map(|note| iso_millis(note.time));
         self.update(|status| status.checkpoint.get_or_insert_default().last_commit_time = time);
     }
 
-    pub fn batch_ended(&self, event: Value, summary: BatchSummary) -> Result<()> {
-        self.metrics.record(&summary);
+    pub fn batch_ended(&self, query: &Query, event: Value, summary: BatchSummary) -> Result<()> {
+        let now = now();
+        self.history.lock().end_batch(&summary, now);
+        self.measure(|metrics| {
+            metrics.record_trigger(now);
+            metrics.record_batch(query, &summary, now);
+        });
         self.update(|status| {
             status.progress = Some(ProgressStatus {
                 batch_id: summary.batch_id as i64,
@@ -177,11 +200,11 @@ impl Monitor {
                 .map_err(|error| Error::unavailable(format!("cannot write the progress file: {error}")))?;
         }
         self.events.progress(&event);
-        let mut recent = self.recent.lock();
-        if recent.len() == KEPT_EVENTS {
-            recent.pop_front();
-        }
-        recent.push_back(event);
+        keep(&mut self.recent.lock(), event, KEPT_EVENTS);
         Ok(())
     }
+}
+
+fn now() -> i64 {
+    Utc::now().timestamp_millis()
 }

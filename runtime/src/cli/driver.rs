@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rillway_core::{ErrorKind, Result};
-use rillway_crds::driver::{DriverPhase, DriverStatus};
+use rillway_crds::driver::{DriverPhase, DriverStatus, LAST_FAILURE_VARIABLE};
 
 use super::process::{self, FlightArguments};
-use super::{Output, read_definition};
+use super::{Output, read_definition, start_monitor};
 use crate::api::{self, Monitor};
 use crate::driver::{Cluster, Driver, Ending, succession};
 use crate::net::Token;
@@ -22,7 +22,7 @@ pub struct Arguments {
     file: PathBuf,
     #[command(flatten)]
     network: FlightArguments,
-    /// Serve the driver's HTTP API, such as on 127.0.0.1:4040.
+    /// Serve the live page and the HTTP API, such as on 127.0.0.1:4040.
     #[arg(long, value_name = "ADDR", value_parser = process::parse_address)]
     listen: Option<SocketAddr>,
     /// How the console sink prints.
@@ -40,7 +40,10 @@ pub struct Arguments {
 }
 
 pub async fn main(arguments: Arguments) -> Result<()> {
-    let monitor = Arc::new(Monitor::new(arguments.progress.as_deref())?);
+    let monitor = start_monitor(arguments.progress.as_deref())?;
+    let last_failure =
+        std::env::var(LAST_FAILURE_VARIABLE).ok().and_then(|json| serde_json::from_str(&json).ok());
+    last_failure.inspect(|failure| monitor.recall_failure(failure));
     let outcome = drive(&arguments, &monitor).await;
     match &outcome {
         Ok(Ending::Completed) => monitor.enter(DriverPhase::Completed, "Read all the input that there was."),
@@ -65,8 +68,9 @@ async fn drive(arguments: &Arguments, monitor: &Arc<Monitor>) -> Result<Ending> 
     }
     let definition = read_definition(&arguments.file, arguments.output)?;
     let predecessor = arguments.after.clone().map(|address| succession::watch(address, token.clone()));
-    let cluster =
-        Cluster::listen(arguments.network.flight, token, |bound| arguments.network.advertised(bound))?;
+    let cluster = Cluster::listen(arguments.network.flight, token, monitor.clone(), |bound| {
+        arguments.network.advertised(bound)
+    })?;
     Driver::new(definition, cluster, monitor.clone(), stop)?.after(predecessor).drive(None).await
 }
 

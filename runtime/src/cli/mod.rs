@@ -4,16 +4,22 @@ mod checkpoint;
 mod driver;
 mod executor;
 mod plan;
+mod pointer;
 mod process;
 mod run;
+mod status_line;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use rillway_connectors::ConsoleStyle;
 use rillway_core::{Error, Result};
 use rillway_storage::location::Places;
+use rillway_telemetry::line::printable;
+use rillway_telemetry::logs;
 
+use crate::api::Monitor;
 use crate::definition::Definition;
 
 /// Streaming SQL with Spark's results, on a laptop or on Kubernetes.
@@ -40,6 +46,8 @@ enum Command {
     Driver(driver::Arguments),
     /// Run tasks for a driver. This is what an executor pod runs.
     Executor(executor::Arguments),
+    /// Print a shell's completions, as for `source <(rillway completions bash)`.
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -52,19 +60,54 @@ enum Output {
 pub fn main() -> ! {
     let Arguments { command } = Arguments::parse();
     process::tune_allocator();
-    process::start_logging();
-    let outcome = process::block_on(async {
-        match command {
+    let (service, manifest) = match &command {
+        Command::Run(arguments) => (Some("rillway"), Some(arguments.file.clone())),
+        Command::Plan(arguments) => (None, Some(arguments.file.clone())),
+        Command::Driver(_) => (Some("rillway-driver"), None),
+        Command::Executor(_) => (Some("rillway-executor"), None),
+        Command::Checkpoint(_) | Command::Completions { .. } => (None, None),
+    };
+    let outcome = process::block_on(service, async {
+        let outcome = match command {
             Command::Run(arguments) => run::main(arguments).await,
             Command::Plan(arguments) => plan::main(arguments).await,
             Command::Checkpoint(arguments) => checkpoint::main(arguments).await,
             Command::Driver(arguments) => driver::main(arguments).await,
             Command::Executor(arguments) => executor::main(arguments).await,
-        }
+            Command::Completions { shell } => print_completions(shell),
+        };
+        outcome.inspect_err(|error| {
+            let pointer = manifest.map(|file| pointer::point_at(error, &file)).unwrap_or_default();
+            logs::last_words(
+                &error.to_string(),
+                &format!("error: {}\n{pointer}", printable(&error.to_string())),
+            );
+        })
     });
-    let Err(error) = outcome else { process::exit(0) };
-    process::print_error(&error);
-    process::exit(if error.kind().is_refusal() { 2 } else { 1 })
+    process::exit(match outcome {
+        Ok(()) => 0,
+        Err(error) if error.kind().is_refusal() => 2,
+        Err(_) => 1,
+    })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "rillway", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end())
+}
+
+/// A driver's, which hears of this process's warnings.
+fn start_monitor(progress_file: Option<&Path>) -> Result<Arc<Monitor>> {
+    let monitor = Arc::new(Monitor::new(progress_file)?);
+    let watcher = monitor.clone();
+    logs::watch_warnings(move |line| watcher.warned(&line.message));
+    Ok(monitor)
+}
+
+fn counted(count: impl Into<u64>, noun: &str) -> String {
+    let count = count.into();
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
 fn print(text: &str) -> Result<()> {
@@ -86,5 +129,7 @@ fn read_definition(file: &Path, output: Output) -> Result<Definition> {
         Output::Table => ConsoleStyle::Table,
         Output::Json => ConsoleStyle::Json,
     };
-    Ok(Definition::new(manifest, Places::in_folder(folder), console_style))
+    let definition = Definition::new(manifest, Places::in_folder(folder), console_style);
+    definition.identity().describe_process();
+    Ok(definition)
 }

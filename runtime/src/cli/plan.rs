@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::path::PathBuf;
 
+use clap::ValueHint;
 use rillway_core::options::{expand, process_environment};
 use rillway_core::{Error, Result, types};
 use rillway_crds::slots::executors_for;
@@ -11,7 +12,7 @@ use rillway_storage::location::Places;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Output, print, read_definition};
+use super::{Output, counted, print, read_definition};
 use crate::definition::Definition;
 use crate::driver::{Prospect, plan_against};
 use crate::query::{Machine, Query};
@@ -19,7 +20,9 @@ use crate::query::{Machine, Query};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A YAML file that holds a StreamingQuery.
-    file: PathBuf,
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub file: PathBuf,
+    /// How the plan is printed.
     #[arg(long, value_enum, default_value_t)]
     output: Output,
     /// Also check that the query can take over this checkpoint. Nothing is written to it.
@@ -150,8 +153,4 @@ fn details(query: &Query) -> String {
         format!("\nState:     {}: {}", state.id, state.bound.as_deref().unwrap_or("nothing bounds it"))
     });
     sinks.chain(states).collect()
-}
-
-fn counted(count: u32, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

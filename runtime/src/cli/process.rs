@@ -1,14 +1,13 @@
-//! What every command needs of its process: an allocator, logs, a runtime, signals, an address.
+//! What every command needs of its process: an allocator, telemetry, a runtime, signals, an address.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::net::{Ipv6Addr, SocketAddr};
 
 use rillway_core::redact::redact;
-use rillway_core::{CancellationToken, Error, Result};
+use rillway_core::{CancellationToken, Error, Result, terminal};
+use rillway_telemetry::logs;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
-const LOG_VARIABLE: &str = "RILLWAY_LOG";
 /// Rows are processed on the tasks' own threads. These only move bytes.
 const MOST_IO_THREADS: usize = 4;
 
@@ -23,48 +22,26 @@ pub fn tune_allocator() {
     }
 }
 
-pub fn start_logging() {
-    // The Delta kernel logs each error that it returns.
-    let filter = EnvFilter::try_from_env(LOG_VARIABLE)
-        .unwrap_or_else(|_| EnvFilter::new("warn,rillway=info,delta_kernel=off"));
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_target(false)
-        .with_ansi(std::io::stderr().is_terminal());
-    logs.with_writer(|| RedactedStderr).init();
-    // The usual hook would write past the redaction.
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!("{panic}\n{}", std::backtrace::Backtrace::capture())
-    }));
+/// Writes whole lines to standard error. With nowhere to write them, there is nowhere to say so either.
+pub fn print_aside(lines: &str) {
+    let _ = terminal::above_status_line(|| std::io::stderr().write_all(lines.as_bytes()));
 }
 
-/// Each call gets one whole line of the log.
-struct RedactedStderr;
-
-impl Write for RedactedStderr {
-    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        // With nowhere to log, there is nowhere to say so either.
-        let _ = std::io::stderr().write_all(redact(&String::from_utf8_lossy(line)).as_bytes());
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
-pub fn print_error(error: &Error) {
-    let _ = writeln!(std::io::stderr(), "error: {error}");
-}
-
-pub fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
+/// Does the process's work with its telemetry, which a process that is no `service` only logs.
+pub fn block_on(service: Option<&'static str>, work: impl Future<Output = Result<()>>) -> Result<()> {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_IO_THREADS));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()
         .build()
-        .map_err(Error::internal)?;
+        .map_err(Error::internal)
+        .inspect_err(|error| print_aside(&format!("error: {error}\n")))?;
+    let telemetry = {
+        let _within = runtime.enter();
+        rillway_telemetry::start(service, logs::Settings { clean: redact, write: print_aside })
+    };
     let outcome = runtime.block_on(work);
+    telemetry.flush();
     // A client may still be waiting for a server that is not there.
     runtime.shutdown_background();
     outcome

@@ -2,15 +2,16 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
 
+use clap::ValueHint;
 use rillway_connectors::console;
 use rillway_core::{Error, Result};
 use rillway_crds::restart::RestartPolicy;
 use rillway_crds::validate::Trigger;
 
-use super::{Output, print, process, read_definition};
-use crate::api::{self, Monitor};
+use super::status_line::StatusLine;
+use super::{Output, print, process, read_definition, start_monitor};
+use crate::api;
 use crate::definition::Definition;
 use crate::driver::{Cluster, Driver};
 use crate::query::Query;
@@ -18,14 +19,15 @@ use crate::query::Query;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A YAML file that holds a StreamingQuery.
-    file: PathBuf,
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub file: PathBuf,
     /// How the console sink prints.
     #[arg(long, value_enum, default_value_t)]
     output: Output,
     /// Append one StreamingQueryProgress to this file for each batch, as a line of JSON.
     #[arg(long, value_name = "FILE")]
     progress: Option<PathBuf>,
-    /// Serve the driver's HTTP API, such as on 127.0.0.1:4040.
+    /// Serve the live page and the HTTP API, such as on 127.0.0.1:4040.
     #[arg(long, value_name = "ADDR", value_parser = process::parse_address)]
     listen: Option<SocketAddr>,
     /// At the end, print the result of this SQL over the memory sink's table.
@@ -46,15 +48,22 @@ pub async fn main(arguments: Arguments) -> Result<()> {
     }
     let _scratch =
         definition.checkpoint()?.is_none().then(|| use_temporary_checkpoint(&mut definition)).transpose()?;
-    let monitor = Arc::new(Monitor::new(arguments.progress.as_deref())?);
+    let monitor = start_monitor(arguments.progress.as_deref())?;
     if let Some(address) = arguments.listen {
         api::serve(address, monitor.clone(), None).await?;
     }
     let spec = &definition.manifest.spec;
     // A script that runs a query to its end expects to hear of a failure.
-    let restarts = spec.restart.is_some() || !Trigger::of(spec)?.is_finite();
+    let is_finite = Trigger::of(spec)?.is_finite();
+    let restarts = spec.restart.is_some() || !is_finite;
     let policy = restarts.then_some(RestartPolicy::of(spec.restart.as_ref())?);
-    Driver::new(definition, Cluster::local(), monitor.clone(), stop)?.drive(policy).await?;
+    let driver = Driver::new(definition, Cluster::local(), monitor.clone(), stop)?;
+    let status_line = StatusLine::start(monitor.clone(), is_finite);
+    let ending = driver.drive(policy).await;
+    if let Some(line) = status_line {
+        line.finish(&ending).await;
+    }
+    ending?;
     let (Some(sql), Some(query)) = (&arguments.then_sql, monitor.query()) else { return Ok(()) };
     let rows = api::sql::run(&query, sql).map_err(|error| error.at("--then-sql"))?;
     print(&match arguments.output {

@@ -16,6 +16,7 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 
 use super::succession;
+use crate::api::Monitor;
 use crate::definition::Definition;
 use crate::net::server::{self, Replies};
 use crate::net::{Purpose, Token, wire};
@@ -87,6 +88,7 @@ impl Cluster {
     pub fn listen(
         address: SocketAddr,
         token: Token,
+        monitor: Arc<Monitor>,
         advertise: impl FnOnce(SocketAddr) -> Result<String>,
     ) -> Result<Self> {
         let mut cluster = Self { host: Host::new(token.clone()), ..Self::local() };
@@ -95,9 +97,12 @@ impl Cluster {
         let bound = server::serve(address, token, move |purpose, frames| match purpose {
             Purpose::Shuffle { run } => host.accept_shuffle(run, frames),
             Purpose::Succession => Ok(succession::hold_until(ended.clone())),
-            Purpose::Control => {
-                Ok(accept_executor(next_id.fetch_add(1, Ordering::Relaxed), frames, events.clone()))
-            }
+            Purpose::Control => Ok(accept_executor(
+                next_id.fetch_add(1, Ordering::Relaxed),
+                frames,
+                events.clone(),
+                monitor.clone(),
+            )),
         })?;
         tracing::info!("executors register at {}", cluster.address.insert(advertise(bound)?));
         Ok(cluster)
@@ -334,21 +339,27 @@ impl Executor {
     }
 }
 
-fn accept_executor(id: u64, mut frames: Streaming<FlightData>, events: UnboundedSender<Event>) -> Replies {
+fn accept_executor(
+    id: u64,
+    mut frames: Streaming<FlightData>,
+    events: UnboundedSender<Event>,
+    monitor: Arc<Monitor>,
+) -> Replies {
     let (commands, outgoing) = unbounded_channel();
     tokio::spawn(async move {
         let relay = async {
             let Ok(Some(first)) = frames.message().await else { return Ok(()) };
-            let _ = events.send(Event::Joined(Executor {
-                id,
-                registration: wire::decode(&first)?,
-                commands,
-                is_leaving: false,
-            }));
+            let registration: Registration = wire::decode(&first)?;
+            let name = registration.name.clone();
+            let _ = events.send(Event::Joined(Executor { id, registration, commands, is_leaving: false }));
             while let Ok(Some(data)) = frames.message().await {
                 let _ = events.send(match wire::decode(&data)? {
                     Report { news: News::Leaving, .. } => Event::Leaving(id),
                     Report { news: News::Examined(fault), .. } => Event::Examined(id, fault),
+                    Report { news: News::Warning(message), .. } => {
+                        monitor.warned(&format!("executor {name}: {message}"));
+                        continue;
+                    }
                     report => Event::Report(report),
                 });
             }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rillway_core::source::Position;
 use rillway_core::waiter::Waiter;
@@ -12,6 +12,7 @@ use rillway_storage::contents::StateFile;
 use rillway_storage::log::Log;
 use rillway_storage::record::{Commit, PlannedBatch, Record};
 use rillway_storage::retention::{Janitor, Judged};
+use rillway_telemetry::Span;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
@@ -30,7 +31,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 pub enum Request {
     /// A cut is the ledger's record at a barrier that saves. It is committed when all have saved.
     Write {
-        cut: Option<Box<Record>>,
+        cut: Option<Box<(Record, Span)>>,
         plan: Option<PlannedBatch>,
     },
     Saved(Result<SaveReport>),
@@ -110,7 +111,7 @@ struct Writer {
     log: Log,
     book: Book,
     savers: usize,
-    cuts: VecDeque<Record>,
+    cuts: VecDeque<(Record, Span)>,
     /// By the cut's next batch id.
     saved: BTreeMap<u64, Vec<SaveReport>>,
     has_new_plan: bool,
@@ -166,14 +167,16 @@ impl Writer {
     }
 
     async fn write_what_is_ready(&mut self) -> Result<()> {
-        let mut cuts = 0;
-        while let Some(cut) = self.cuts.pop_front_if(|cut| {
+        // In this order, so that each commit's span ends before its batch's.
+        let mut spans: Vec<(Span, Span)> = Vec::new();
+        while let Some((cut, span)) = self.cuts.pop_front_if(|(cut, _)| {
             self.saved.get(&cut.next_batch_id).is_some_and(|saved| saved.len() == self.savers)
         }) {
             let saved = self.saved.remove(&cut.next_batch_id).unwrap_or_default();
             self.book.commit(cut, saved);
-            cuts += 1;
+            spans.push((span.child("commit", SystemTime::now()), span));
         }
+        let cuts = spans.len();
         let is_async = self.query.checkpointing.is_async();
         // A driver that waits for the commit anyway gets the plan in the same record.
         let plan_is_due = self.has_new_plan && (is_async || self.cuts.is_empty());

@@ -1,10 +1,10 @@
 //! The `processingTime`, `availableNow` and `once` triggers: plan a batch, record the plan, run it, commit it.
 //!
-//! With `asyncState` nothing waits for the commit, and only sinks wait for the plan. With `asyncProgress` plans are not recorded either, and all batches
-//! of an interval share one commit.
+//! With `asyncState` nothing waits for the commit, and only sinks wait for the plan. With `asyncProgress` plans are not
+//! recorded either, and all batches of an interval share one commit.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use chrono::{DateTime, Utc};
 use rillway_core::source::{Limit, Range};
@@ -13,7 +13,7 @@ use rillway_crds::validate::Trigger;
 use rillway_storage::record::PlannedBatch;
 
 use super::Ending;
-use super::inputs::Polling;
+use super::inputs::{Input, Polling};
 use super::progress::BatchTimer;
 use super::run::{Run, timed};
 use crate::protocol::Order;
@@ -70,12 +70,18 @@ impl Batches<'_, '_> {
     async fn run_planned(&mut self, mut timer: BatchTimer) -> Result<BatchTimer> {
         let batch = self.run.ledger.record().planned[0].clone();
         let reports;
-        (reports, timer.execute) = timed(self.run.execute(&batch, self.commit_interval.is_none())).await?;
+        (reports, timer.phases.execute) =
+            timed(self.run.execute(&batch, self.commit_interval.is_none(), &timer)).await?;
         self.has_run = true;
 
         let mut next_timer = BatchTimer::start();
-        let is_back_to_back =
-            matches!(self.trigger, Trigger::AvailableNow | Trigger::ProcessingTime(Duration::ZERO));
+        let is_back_to_back = match self.trigger {
+            // As in Spark, a batch that has run into the next one's time is followed at once.
+            Trigger::ProcessingTime(interval) => {
+                timer.elapsed() >= until_next_multiple(interval, timer.started_at)
+            }
+            trigger => trigger == Trigger::AvailableNow,
+        };
         let mut planning = Ok(false);
         if self.run.ledger.record().planned.is_empty() && !self.stop.is_cancelled() {
             if is_back_to_back {
@@ -89,12 +95,12 @@ impl Batches<'_, '_> {
         if self.commit_interval.is_some() {
             self.has_unsaved = true;
             if self.next_commit <= Instant::now() {
-                timer.commit = timed(self.save()).await?.1;
+                timer.phases.commit = timed(self.save()).await?.1;
             }
             self.run.report(&reports, &timer)?;
         } else {
             self.run.commit(reports, timer, self.last_plan().filter(|_| planning == Ok(true))).await?;
-            next_timer.write_plan = timed(self.run.record_plan(None)).await?.1;
+            next_timer.phases.write_plan = timed(self.run.record_plan(None)).await?.1;
         }
         planning.map(|_| next_timer)
     }
@@ -116,7 +122,9 @@ impl Batches<'_, '_> {
     /// Records a plan as soon as the trigger and the input allow. None if the query has ended.
     async fn wait_and_plan(&mut self) -> Result<Option<BatchTimer>> {
         let mut pause = match self.trigger {
-            Trigger::ProcessingTime(interval) if self.has_run => until_next_multiple(interval),
+            Trigger::ProcessingTime(interval) if self.has_run => {
+                until_next_multiple(interval, SystemTime::now())
+            }
             Trigger::Once if self.has_run => return Ok(None),
             _ => Duration::ZERO,
         };
@@ -126,15 +134,15 @@ impl Batches<'_, '_> {
             else {
                 break;
             };
-            let polling_pause = self.polling.pause_after(is_planned, timer.look);
+            let polling_pause = self.polling.pause_after(is_planned, timer.phases.look);
             if is_planned {
-                timer.write_plan = timed(self.run.record_plan(self.last_plan())).await?.1;
+                timer.phases.write_plan = timed(self.run.record_plan(self.last_plan())).await?.1;
                 return Ok(Some(timer));
             }
             self.run.monitor.idle();
             pause = match self.trigger {
                 Trigger::ProcessingTime(Duration::ZERO) => polling_pause,
-                Trigger::ProcessingTime(interval) => until_next_multiple(interval),
+                Trigger::ProcessingTime(interval) => until_next_multiple(interval, SystemTime::now()),
                 _ => break,
             };
         }
@@ -161,7 +169,12 @@ impl Batches<'_, '_> {
             }
             ranges.extend(range.map(|range| (source.name.clone(), range)));
         }
-        (self.has_looked, timer.look) = (true, started.elapsed());
+        if looks && self.trigger.is_finite() {
+            let unread =
+                |input: &Input| input.coordinator.backlog(&self.run.ledger.position(input.index)).amount();
+            self.run.monitor.found_input(self.run.inputs.iter().map(unread).collect());
+        }
+        (self.has_looked, timer.phases.look) = (true, started.elapsed());
         self.run.tend_inputs();
         // Like Spark, a query that ends does not begin with a no-data batch.
         let may_be_empty = self.has_run || !self.trigger.is_finite();
@@ -202,7 +215,7 @@ impl Batches<'_, '_> {
 }
 
 /// Spark starts batches at whole multiples of the interval since the epoch.
-fn until_next_multiple(interval: Duration) -> Duration {
-    let now = u128::try_from(Utc::now().timestamp_micros()).unwrap_or(0);
-    interval - Duration::from_micros(now.checked_rem(interval.as_micros()).unwrap_or(0) as u64)
+fn until_next_multiple(interval: Duration, from: SystemTime) -> Duration {
+    let from = from.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
+    interval - Duration::from_micros(from.checked_rem(interval.as_micros()).unwrap_or(0) as u64)
 }

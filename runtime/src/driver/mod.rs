@@ -8,6 +8,7 @@ mod feed;
 mod growth;
 mod inputs;
 mod ledger;
+mod load;
 mod marks;
 mod micro_batch;
 mod progress;
@@ -73,6 +74,7 @@ impl Driver {
             Error::invalid("a driver needs one, which its executors can reach too.")
                 .at("spec.checkpoint.location")
         };
+        monitor.introduce(definition.identity());
         let checkpoint = definition.hold(definition.checkpoint()?.ok_or_else(missing)?);
         Ok(Self {
             definition,
@@ -240,6 +242,9 @@ impl Driver {
             }
             _ => micro_batch::drive(&mut run, stop).await,
         };
+        if let Err(error) = &ending {
+            run.span.fail(error);
+        }
         if run.has_committed || run.started.elapsed() >= RestartPolicy::default().reset_after {
             self.rollbacks = 0;
         }

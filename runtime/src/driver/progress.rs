@@ -1,9 +1,9 @@
 //! Describes a batch as Spark's `StreamingQueryProgress`.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use rillway_core::operator::StateMetrics;
 use rillway_core::source::Position;
 use rillway_core::text::iso_millis;
@@ -12,32 +12,21 @@ use uuid::Uuid;
 
 use super::inputs::Input;
 use super::ledger::Ledger;
-use crate::api::BatchSummary;
+use super::load;
+use crate::api::{BatchSummary, Phases};
 use crate::protocol::{EpochReport, InputReport};
 use crate::query::Query;
 
-/// Where a batch's time went.
 #[derive(Clone, Copy)]
 pub struct BatchTimer {
     started: Instant,
-    started_millis: i64,
-    pub look: Duration,
-    pub write_plan: Duration,
-    pub execute: Duration,
-    pub commit: Duration,
+    pub started_at: SystemTime,
+    pub phases: Phases,
 }
 
 impl BatchTimer {
     pub fn start() -> Self {
-        let zero = Duration::ZERO;
-        Self {
-            started: Instant::now(),
-            started_millis: Utc::now().timestamp_millis(),
-            look: zero,
-            write_plan: zero,
-            execute: zero,
-            commit: zero,
-        }
+        Self { started: Instant::now(), started_at: SystemTime::now(), phases: Phases::default() }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -82,16 +71,18 @@ impl Progress {
         reports: &[EpochReport],
         timer: &BatchTimer,
     ) -> (Value, BatchSummary) {
-        let duration = timer.look + timer.write_plan + timer.execute + timer.commit;
+        let (phases, duration) = (timer.phases, timer.phases.total());
         let since_last = self.last_started.replace(timer.started).map(|last| timer.started - last);
         let rates = Rates {
-            arrived_over: if self.query.trigger.is_real_time() { Some(timer.execute) } else { since_last },
+            arrived_over: if self.query.trigger.is_real_time() { Some(phases.execute) } else { since_last },
             processed_over: duration,
         };
         let read = || reports.iter().filter_map(|report| report.input.as_ref());
         let mut summary = BatchSummary {
             batch_id: ledger.record().next_batch_id - 1,
             duration,
+            phases,
+            stages: load::of_stages(&self.query, reports),
             input_rows: read().map(|input| self.rows_of(input)).sum(),
             malformed_records: read().map(|input| input.malformed).sum(),
             output_rows: reports.iter().flat_map(|report| &report.outputs).map(|(_, rows)| rows).sum(),
@@ -110,21 +101,21 @@ impl Progress {
             "id": self.query_id,
             "runId": self.run_id,
             "name": self.query.definition.manifest.metadata.name,
-            "timestamp": iso_millis(timer.started_millis),
+            "timestamp": iso_millis(DateTime::<Utc>::from(timer.started_at).timestamp_millis()),
             "batchId": summary.batch_id,
             "batchDuration": millis(duration),
             "numInputRows": summary.input_rows,
             "inputRowsPerSecond": input_rate,
             "processedRowsPerSecond": processed_rate,
             "durationMs": {
-                "addBatch": millis(timer.execute),
-                "commitOffsets": millis(timer.commit),
+                "addBatch": millis(phases.execute),
+                "commitOffsets": millis(phases.commit),
                 // Nothing is planned or fetched for a single batch.
                 "getBatch": 0,
-                "latestOffset": millis(timer.look),
+                "latestOffset": millis(phases.look),
                 "queryPlanning": 0,
                 "triggerExecution": millis(duration),
-                "walCommit": millis(timer.write_plan),
+                "walCommit": millis(phases.write_plan),
             },
             "eventTime": event_time(reports, &summary),
             "stateOperators": self.state_operators(reports, &mut summary),
@@ -176,6 +167,7 @@ impl Progress {
         let end = ledger.position(input.index);
         let start = std::mem::replace(&mut self.positions[input.index], end.clone());
         let backlog = input.coordinator.backlog(&end);
+        summary.unread.push(backlog.amount());
         // A followed source is read past where it was last seen to end.
         let latest = backlog.latest.map(|mut latest| {
             for (split, offset) in latest.iter_mut().filter(|_| source.connector.can_follow()) {
@@ -185,8 +177,10 @@ impl Progress {
             }
             latest
         });
-        if let Some(records) = backlog.records {
-            *summary.lag_records.get_or_insert(0) += records;
+        for (sum, own) in
+            [(&mut summary.lag_records, backlog.records), (&mut summary.lag_bytes, backlog.bytes)]
+        {
+            *sum = own.map(|own| own + sum.unwrap_or(0)).or(*sum);
         }
         json!({
             "name": source.name,

@@ -28,7 +28,7 @@ pub async fn drive(run: &mut Run<'_>, interval: Duration, stop: &CancellationTok
     while let Some(batch) = run.ledger.record().planned.first().cloned() {
         let mut timer = BatchTimer::start();
         let reports;
-        (reports, timer.execute) = timed(run.execute(&batch, true)).await?;
+        (reports, timer.phases.execute) = timed(run.execute(&batch, true, &timer)).await?;
         run.start_commit(&reports, &timer);
         run.await_commits().await?;
     }
@@ -234,9 +234,11 @@ impl<'a, 'run> Stream<'a, 'run> {
         for feed in &self.feeds {
             self.run.inputs[feed.input].enter(feed.position.clone(), &mut self.run.ledger);
         }
-        self.run.send_barrier(Barrier { watermarks: None, ends_batch: true, saves: true, is_last });
+        self.run.trace_batch(&self.timer);
+        let barrier = Barrier { ends_batch: true, saves: true, is_last, ..Barrier::default() };
+        self.run.send_barrier(barrier, &self.run.span.clone());
         let mut timer = std::mem::replace(&mut self.timer, BatchTimer::start());
-        timer.execute = timer.elapsed();
+        timer.phases.execute = timer.elapsed();
         self.closing =
             Some(Closing { was_active: std::mem::take(&mut self.is_active), timer, reports: Vec::new() });
         self.batch_id += 1;

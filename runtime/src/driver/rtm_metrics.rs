@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::api::{BatchSummary, LatencyPercentile, TaskLoad};
+use super::load;
+use crate::api::{BatchSummary, LatencyPercentile};
 use crate::latency::Latencies;
-use crate::protocol::{EpochReport, Load};
+use crate::protocol::EpochReport;
 use crate::query::Query;
 
 const PERCENTILES: [u64; 5] = [0, 50, 90, 95, 99];
@@ -26,7 +27,8 @@ impl Untold {
         reports: &[EpochReport],
         (mut event, mut summary): (Value, BatchSummary),
     ) {
-        add_loads(query, reports, &mut event, &mut summary);
+        summary.tasks = load::of_tasks(query, reports);
+        event["tasks"] = json!(summary.tasks);
         self.progress = Some((event, summary));
     }
 
@@ -34,6 +36,7 @@ impl Untold {
     pub fn complete(&mut self, commit_took: Duration) -> Option<(Value, BatchSummary)> {
         let (mut event, mut summary) = self.progress.take()?;
         event["durationMs"]["commitOffsets"] = (commit_took.as_millis() as u64).into();
+        summary.phases.commit = commit_took;
         add_latencies(&std::mem::take(&mut self.latencies), &mut event, &mut summary);
         Some((event, summary))
     }
@@ -57,25 +60,4 @@ fn add_latencies(latencies: &Latencies, event: &mut Value, summary: &mut BatchSu
             }));
         }
     }
-}
-
-fn add_loads(query: &Query, reports: &[EpochReport], event: &mut Value, summary: &mut BatchSummary) {
-    let stages = &query.flow.stages;
-    let mut loads: Vec<Load> = reports.iter().map(|report| report.load).collect();
-    // The status lists only the stages that take slots, and those keep its numbers.
-    let place = |stage: usize| (stages[stage].runs_in_driver(), stage);
-    loads.sort_by_key(|load| (place(load.stage), load.task));
-    let describe = |Load { stage, task, elapsed, idle, blocked }: Load| {
-        let share =
-            |part: Duration| (part.as_secs_f64() / elapsed.as_secs_f64().max(1e-6) * 1e4).round() / 1e4;
-        TaskLoad {
-            stage_id: (0..stages.len()).filter(|other| place(*other) < place(stage)).count(),
-            stage: query.stage_name(&stages[stage]),
-            task,
-            busy_share: share(elapsed.saturating_sub(idle + blocked)),
-            back_pressured_share: share(blocked),
-        }
-    };
-    summary.tasks = loads.into_iter().map(describe).collect();
-    event["tasks"] = json!(summary.tasks);
 }

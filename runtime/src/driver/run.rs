@@ -2,17 +2,18 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use chrono::Utc;
 use rillway_core::key_group::KeyGroups;
 use rillway_core::source::{Position, Range};
 use rillway_core::waiter::Waiter;
 use rillway_core::{CancellationToken, Result};
-use rillway_crds::driver::DriverPhase;
 use rillway_storage::checkpoint::Checkpoint;
 use rillway_storage::location::Location;
 use rillway_storage::record::{PlannedBatch, Record};
+use rillway_telemetry::{Span, logs};
+use serde_json::Value;
 use tokio_util::sync::DropGuard;
 use uuid::Uuid;
 
@@ -26,7 +27,7 @@ use super::ledger::Ledger;
 use super::progress::{BatchTimer, Progress};
 use super::recovery::{self, Recovery};
 use super::rtm_metrics::Untold;
-use crate::api::Monitor;
+use crate::api::{BatchSummary, Monitor, Phases};
 use crate::protocol::{Barrier, Deployment, EpochReport, Holder, News, Order, SaveReport, SnapshotOrder};
 use crate::query::Query;
 
@@ -42,6 +43,8 @@ pub struct Run<'a> {
     pub started: Instant,
     pub has_committed: bool,
     pub tasks: usize,
+    /// That of the batch in hand. The committer keeps it open until the batch is durable.
+    pub span: Span,
     number: u64,
     location: Location,
     growth: &'a mut Growth,
@@ -89,6 +92,7 @@ impl<'a> Run<'a> {
 
         let (number, location, tasks) =
             (log.run(), log.location().clone(), placement.iter().map(Vec::len).sum());
+        logs::describe_process("run", number);
         let mut book = open_book(query, record.clone(), &placement);
         let deployment = Deployment {
             query_id,
@@ -111,7 +115,7 @@ impl<'a> Run<'a> {
             }
         }
         tracing::info!("run {number} starts at batch {}, with {tasks} tasks", record.next_batch_id);
-        monitor.enter(DriverPhase::Running, "Running.");
+        monitor.running();
         let run_id = Uuid::new_v4();
         monitor.events.started(query_id, run_id, query.definition.manifest.metadata.name.as_deref());
         let waiter = Waiter { runtime: tokio::runtime::Handle::current(), cancel: CancellationToken::new() };
@@ -128,6 +132,7 @@ impl<'a> Run<'a> {
             inputs,
             started: Instant::now(),
             has_committed: false,
+            span: Span::default(),
             number,
             location,
             tasks,
@@ -181,7 +186,13 @@ impl<'a> Run<'a> {
     }
 
     /// Runs a planned batch, and enters it in the ledger. If it `saves`, a [`commit`](Self::commit) must follow.
-    pub async fn execute(&mut self, batch: &PlannedBatch, saves: bool) -> Result<Vec<EpochReport>> {
+    pub async fn execute(
+        &mut self,
+        batch: &PlannedBatch,
+        saves: bool,
+        timer: &BatchTimer,
+    ) -> Result<Vec<EpochReport>> {
+        self.trace_batch(timer);
         self.start_snapshots();
         self.cluster.order(Order::Begin { time: batch.time.timestamp_micros() });
         for input in &mut self.inputs {
@@ -198,14 +209,27 @@ impl<'a> Run<'a> {
             watermarks: Some(self.ledger.planned_watermarks(batch)),
             ends_batch: true,
             saves,
-            is_last: false,
+            ..Barrier::default()
         })
         .await
     }
 
+    /// Begins the trace of the ledger's next batch. Only now is it known that there is one.
+    pub fn trace_batch(&mut self, timer: &BatchTimer) {
+        self.span = Span::root("batch", timer.started_at);
+        self.span.count("batch", self.ledger.record().next_batch_id);
+        let (Phases { look, write_plan, .. }, now) = (timer.phases, SystemTime::now());
+        for (name, start, took) in [("look", timer.started_at, look), ("plan", now - write_plan, write_plan)]
+        {
+            if !took.is_zero() {
+                self.span.child(name, start).end_at(start + took);
+            }
+        }
+    }
+
     /// Sends a barrier, waits until every task has passed it, and enters the batch in the ledger.
     async fn end_batch(&mut self, barrier: Barrier) -> Result<Vec<EpochReport>> {
-        self.send_barrier(barrier);
+        self.send_barrier(barrier, &self.span.clone());
         let (mut reports, mut others) = (Vec::with_capacity(self.tasks), VecDeque::new());
         while reports.len() < self.tasks {
             match self.news().await? {
@@ -221,8 +245,9 @@ impl<'a> Run<'a> {
 
     /// Commits the batches that ran without saving. It waits only if earlier commits are behind.
     pub async fn save(&mut self) -> Result<()> {
-        self.send_barrier(Barrier { watermarks: None, ends_batch: false, saves: true, is_last: false });
-        self.request(true, None);
+        let span = Span::root("checkpoint", SystemTime::now());
+        self.send_barrier(Barrier { saves: true, ..Barrier::default() }, &span);
+        self.request(Some(span), None);
         self.wait_until(|run| run.awaited.cuts <= MOST_CUTS_IN_FLIGHT).await
     }
 
@@ -233,12 +258,12 @@ impl<'a> Run<'a> {
         mut timer: BatchTimer,
         plan: Option<PlannedBatch>,
     ) -> Result<()> {
-        self.request(true, plan);
+        self.request(Some(self.span.clone()), plan);
         let most_cuts = if self.query.checkpointing.is_async() { MOST_CUTS_IN_FLIGHT } else { 0 };
         let ((), waited) = timed(self.wait_until(|run| run.awaited.cuts <= most_cuts)).await?;
-        timer.commit = waited.min(self.awaited.last_commit_took);
-        let for_uploads = waited - timer.commit;
-        timer.execute += for_uploads;
+        timer.phases.commit = waited.min(self.awaited.last_commit_took);
+        let for_uploads = waited - timer.phases.commit;
+        timer.phases.execute += for_uploads;
         for state in reports.iter_mut().flat_map(|report| &mut report.states) {
             state.metrics.commit_micros +=
                 for_uploads.as_micros() as u64 * u64::from(state.metrics.rows_updated > 0);
@@ -248,8 +273,8 @@ impl<'a> Run<'a> {
 
     /// Real-time mode's commit, of which one is on its way at a time. Progress is told when it has landed.
     pub fn start_commit(&mut self, reports: &[EpochReport], timer: &BatchTimer) {
-        self.request(true, None);
-        let progress = self.progress.of_batch(&self.ledger, &self.inputs, reports, timer);
+        self.request(Some(self.span.clone()), None);
+        let progress = self.describe(reports, timer);
         self.untold.hold(self.query, reports, progress);
     }
 
@@ -262,14 +287,23 @@ impl<'a> Run<'a> {
     }
 
     pub fn report(&mut self, reports: &[EpochReport], timer: &BatchTimer) -> Result<()> {
+        let (event, summary) = self.describe(reports, timer);
+        self.monitor.batch_ended(self.query, event, summary)
+    }
+
+    /// Also lets go of the batch's span.
+    fn describe(&mut self, reports: &[EpochReport], timer: &BatchTimer) -> (Value, BatchSummary) {
         let (event, summary) = self.progress.of_batch(&self.ledger, &self.inputs, reports, timer);
-        self.monitor.batch_ended(event, summary)
+        let span = std::mem::take(&mut self.span);
+        span.count("input_rows", summary.input_rows);
+        span.count("output_rows", summary.output_rows);
+        (event, summary)
     }
 
     /// Returns when the batch of this plan, or else of the last that was asked for, may start.
     pub async fn record_plan(&mut self, plan: Option<PlannedBatch>) -> Result<()> {
         if plan.is_some() {
-            self.request(false, plan);
+            self.request(None, plan);
         }
         self.wait_until(|run| run.awaited.plan.is_none() || run.query.runs_ahead_of_plans()).await
     }
@@ -294,10 +328,10 @@ impl<'a> Run<'a> {
         self.chosen_snapshots.drain(..).for_each(|order| self.cluster.order(Order::Snapshot(order)));
     }
 
-    pub fn send_barrier(&mut self, barrier: Barrier) {
+    pub fn send_barrier(&mut self, barrier: Barrier, span: &Span) {
         let next_batch_id = self.ledger.record().next_batch_id + u64::from(barrier.ends_batch);
         let saves = barrier.saves;
-        self.cluster.order(Order::Barrier(barrier));
+        self.cluster.order(Order::Barrier(Barrier { trace: span.as_parent(), ..barrier }));
         if !saves {
             return;
         }
@@ -315,11 +349,14 @@ impl<'a> Run<'a> {
         });
     }
 
-    fn request(&mut self, cuts: bool, plan: Option<PlannedBatch>) {
-        self.awaited.cuts += usize::from(cuts);
+    /// With the span of a barrier that saves, it asks for a commit too.
+    fn request(&mut self, saved: Option<Span>, plan: Option<PlannedBatch>) {
+        self.awaited.cuts += usize::from(saved.is_some());
         self.awaited.plan = plan.as_ref().map(|plan| plan.batch_id).or(self.awaited.plan);
-        self.committer
-            .send(Request::Write { cut: cuts.then(|| Box::new(self.ledger.record().clone())), plan });
+        self.committer.send(Request::Write {
+            cut: saved.map(|span| Box::new((self.ledger.record().clone(), span))),
+            plan,
+        });
     }
 
     /// Meanwhile it passes on what tasks have saved, and fails if a task, an executor or the committer does.
@@ -367,9 +404,9 @@ impl<'a> Run<'a> {
                 (self.awaited.cuts, self.awaited.last_commit_took) = (self.awaited.cuts - cuts, took);
                 self.chosen_snapshots.extend(snapshots);
                 self.has_committed = true;
-                self.monitor.committed(commit);
+                self.monitor.committed(commit, Some(took));
                 if let Some((event, summary)) = self.untold.complete(took) {
-                    self.monitor.batch_ended(event, summary)?;
+                    self.monitor.batch_ended(self.query, event, summary)?;
                 }
             }
             Event::Finished => self.awaited.finish = false,

@@ -2,6 +2,7 @@
 
 mod chain;
 mod gate;
+mod meter;
 mod routine;
 mod saving;
 mod source;
@@ -23,6 +24,7 @@ use rillway_python::TaskScope;
 use rillway_sql::dataflow::{Stage, StageInput};
 use rillway_storage::budget::Budget;
 use rillway_storage::upload::Uploader;
+use rillway_telemetry::logs;
 
 use crate::protocol::{Deployment, News, Order, Reporter};
 use crate::query::Query;
@@ -53,6 +55,7 @@ pub struct TaskContext {
 
 /// Runs until the run is halted or the task fails, which it reports.
 pub fn run(context: TaskContext, orders: Receiver<Arc<Order>>) {
+    logs::describe_thread("task", format_args!("{}.{}", context.query.stage_id(context.stage), context.task));
     let nudge = Arc::new(Nudge::default());
     let work = || {
         let _python = TaskScope::enter(context.waiter.cancel.clone(), nudge.clone().into());
@@ -94,13 +97,14 @@ fn follow_shuffle(mut routine: Routine, mut inbox: Inbox, nudge: &Nudge) -> Resu
 fn receive(routine: &mut Routine, message: Message) -> Result<()> {
     match message {
         Message::Batch(batch, stamps) => {
+            routine.meter.count(batch.num_rows());
             routine.chain.input(None, &stamps).batch(batch)?;
             if routine.context.plan().has_clock() {
                 routine.note_rows(stamps);
             }
             Ok(())
         }
-        Message::Signal(Signal::Begin(time)) => routine.chain.begin(time),
+        Message::Signal(Signal::Begin(time)) => routine.begin(time),
         Message::Signal(Signal::Watermark(watermark, stamps)) => {
             routine.chain.input(None, &stamps).watermark(watermark)
         }

@@ -7,9 +7,10 @@ use rillway_operators::event_time::Reached;
 
 use super::TaskContext;
 use super::chain::Chain;
+use super::meter::Meter;
 use super::saving::Saving;
 use crate::latency::Stamps;
-use crate::protocol::{Barrier, EpochReport, InputReport, Load, Mark, News};
+use crate::protocol::{Barrier, EpochReport, InputReport, Mark, News};
 use crate::shuffle::Signal;
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
@@ -19,14 +20,13 @@ const HAND_OVER_INTERVAL: Duration = Duration::from_micros(500);
 pub struct Routine<'a> {
     pub context: &'a TaskContext,
     pub chain: Chain,
+    pub meter: Meter<'a>,
     /// Until its operators have logged what they owe.
     saving: Option<Saving>,
     has_unreported_work: bool,
     last_stamps: Stamps,
     next_report: Instant,
     next_hand_over: Instant,
-    batch_started: Instant,
-    idle: Duration,
 }
 
 impl<'a> Routine<'a> {
@@ -36,14 +36,19 @@ impl<'a> Routine<'a> {
         Ok(Self {
             context,
             chain,
+            meter: Meter::new(context),
             saving: None,
             has_unreported_work: false,
             last_stamps: Stamps::default(),
             next_report: now,
             next_hand_over: now,
-            batch_started: now,
-            idle: Duration::ZERO,
         })
+    }
+
+    /// Starts a planned batch.
+    pub fn begin(&mut self, time: i64) -> Result<()> {
+        self.meter.begin();
+        self.chain.begin(time)
     }
 
     /// In real-time mode the driver must hear of them, since it commits only batches in which something happened.
@@ -66,7 +71,8 @@ impl<'a> Routine<'a> {
         let started = Instant::now();
         let outcome = wait(next.map_or(Duration::MAX, |next| next.saturating_duration_since(started)));
         let woken = Instant::now();
-        (self.idle, self.next_hand_over) = (self.idle + (woken - started), woken + HAND_OVER_INTERVAL);
+        self.meter.rest(woken - started);
+        self.next_hand_over = woken + HAND_OVER_INTERVAL;
         Ok(outcome)
     }
 
@@ -111,20 +117,15 @@ impl<'a> Routine<'a> {
         let report = barrier.ends_batch.then(|| self.chain.end_batch(barrier)).transpose()?;
         self.chain.signal(&Signal::Barrier(barrier.clone()))?;
         if barrier.saves {
-            self.saving = Some(self.chain.start_saving()?);
+            let stopwatch = Some(self.meter.time_saving(barrier));
+            self.saving = Some(Saving { stopwatch, ..self.chain.start_saving()? });
             self.save_a_slice()?;
         }
         if let Some(report) = report {
-            let load = self.take_load(report.load.blocked);
+            let load = self.meter.end_batch(barrier, report.load.blocked);
             self.context.reporter.send(News::Epoch(EpochReport { input, load, ..report }));
         }
         Ok(())
-    }
-
-    fn take_load(&mut self, blocked: Duration) -> Load {
-        let TaskContext { stage, task, .. } = *self.context;
-        let elapsed = std::mem::replace(&mut self.batch_started, Instant::now()).elapsed();
-        Load { stage, task, elapsed, idle: std::mem::take(&mut self.idle), blocked }
     }
 
     fn save_a_slice(&mut self) -> Result<()> {

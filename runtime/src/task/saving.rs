@@ -4,6 +4,7 @@ use rillway_core::Result;
 use rillway_core::sink::Staging;
 use rillway_storage::journal::Sealed;
 
+use super::meter::Stopwatch;
 use crate::latency::Tally;
 use crate::protocol::{Holder, SaveReport};
 
@@ -14,6 +15,7 @@ pub struct Saving {
     pub changes: Vec<(String, Sealed)>,
     pub output: Vec<(String, Staging)>,
     pub tally: Option<Tally>,
+    pub stopwatch: Option<Stopwatch>,
 }
 
 impl Saving {
@@ -28,6 +30,7 @@ impl Saving {
             report.files.push((Holder::State(id), files));
         }
         report.latencies = self.tally.as_ref().map(Tally::take).unwrap_or_default();
+        self.stopwatch.into_iter().for_each(Stopwatch::stop);
         Ok(report)
     }
 }

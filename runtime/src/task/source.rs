@@ -83,7 +83,7 @@ struct Marks {
 impl SourceTask<'_> {
     fn obey(&mut self, order: &Order) -> Result<()> {
         match order {
-            Order::Begin { time } => self.routine.chain.begin(*time),
+            Order::Begin { time } => self.routine.begin(*time),
             Order::Read { source, range } if *source == self.source => self.read_range(range),
             Order::Follow { source, start } if *source == self.source => self.follow(start),
             Order::Mark { source, ends, mark } if *source == self.source => self.mark(ends, mark),
@@ -184,6 +184,7 @@ impl SourceTask<'_> {
         read: i64,
     ) -> Result<()> {
         self.input.rows += batch.num_rows() as u64;
+        self.routine.meter.count(batch.num_rows());
         self.input.malformed += malformed;
         let mut stamps = Stamps::default();
         if let Some(tally) = self.routine.chain.tally() {

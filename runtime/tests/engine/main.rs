@@ -6,6 +6,7 @@ mod distributed;
 mod edits;
 mod faults;
 mod file_sink;
+mod history;
 mod micro_batch;
 mod outputs;
 mod plan;

@@ -74,7 +74,7 @@ fn the_sql_route_reads_only_and_a_driver_wants_its_token() {
     };
     assert_eq!(
         post("test-token", "SELECT total FROM totals"),
-        (200, r#"{"schema":"total BIGINT","rows":[{"total":3}]}"#.to_owned())
+        (200, r#"{"schema":"total BIGINT","columns":["total"],"rows":[{"total":3}]}"#.to_owned())
     );
     assert_eq!([post("wrong", "SELECT 1").0, post("test-token", "DELETE FROM totals").0], [401, 400]);
 }

@@ -200,7 +200,7 @@ impl Process {
     }
 
     pub fn request(&self, request: &str) -> (u16, String) {
-        let mut stream = std::net::TcpStream::connect(self.wait_for_log("the API is at http://")).unwrap();
+        let mut stream = std::net::TcpStream::connect(self.wait_for_log("the API are at http://")).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();

@@ -2,7 +2,7 @@
 
 mod table;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -10,7 +10,7 @@ use arrow::datatypes::SchemaRef;
 use chrono_tz::Tz;
 use parking_lot::Mutex;
 use rillway_core::sink::{Sink, SinkWriter, WriterContext};
-use rillway_core::{Error, Result};
+use rillway_core::{Error, Result, terminal};
 use rillway_crds::spec::DEFAULT_SINK;
 
 use crate::formats::json::JsonWriter;
@@ -116,23 +116,25 @@ impl ConsoleWriter {
 
     fn print(&mut self, batch_id: u64) -> Result<()> {
         const RULE: &str = "-------------------------------------------";
-        let mut output = self.console.output.lock();
-        let printed = match &mut self.held {
+        let text = match &mut self.held {
             Held::Table(table) => {
                 let sink = self.console.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-                writeln!(output, "{RULE}\nBatch: {batch_id}{sink}\n{RULE}\n{}", table.take())
+                format!("{RULE}\nBatch: {batch_id}{sink}\n{RULE}\n{}\n", table.take())
             }
-            Held::Json(text) => {
-                let sink = self
-                    .console
-                    .name
-                    .as_deref()
-                    .map(|name| format!(r#""sink":{},"#, serde_json::Value::from(name)))
-                    .unwrap_or_default();
-                writeln!(output, r#"{{"batchId":{batch_id},{sink}"rows":[{}]}}"#, std::mem::take(text))
+            Held::Json(rows) => {
+                let name = self.console.name.as_deref().map(serde_json::Value::from);
+                let sink = name.map(|name| format!(r#""sink":{name},"#)).unwrap_or_default();
+                let mut line = std::mem::take(rows);
+                line.insert_str(0, &format!(r#"{{"batchId":{batch_id},{sink}"rows":["#));
+                line + "]}\n"
             }
         };
-        printed.and_then(|()| output.flush()).map_err(|error| {
+        let mut output = self.console.output.lock();
+        let mut write = || output.write_all(text.as_bytes()).and_then(|()| output.flush());
+        // A full pipe must not hold up the status line, or the log with it.
+        let printed =
+            if std::io::stdout().is_terminal() { terminal::above_status_line(write) } else { write() };
+        printed.map_err(|error| {
             Error::new(
                 rillway_core::ErrorKind::OutputClosed,
                 format_args!("the console sink cannot write to standard output: {error}"),

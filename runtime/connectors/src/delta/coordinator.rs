@@ -198,16 +198,7 @@ impl SourceCoordinator for Coordinator {
     }
 
     fn backlog(&self, position: &Position) -> Backlog {
-        let sizes: Vec<u64> = Place::of(position)
-            .iter()
-            .flat_map(|place| self.unread(place))
-            .map(|(.., file)| file.size)
-            .collect();
-        let metrics =
-            [("numFilesOutstanding", sizes.len() as u64), ("numBytesOutstanding", sizes.iter().sum())];
-        Backlog {
-            metrics: metrics.into_iter().map(|(name, value)| (name.to_owned(), value.to_string())).collect(),
-            ..Backlog::default()
-        }
+        let place = Place::of(position);
+        Backlog::of_files(place.iter().flat_map(|place| self.unread(place)).map(|(.., file)| file.size))
     }
 }

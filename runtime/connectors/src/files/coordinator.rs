@@ -188,11 +188,6 @@ impl SourceCoordinator for Coordinator {
     }
 
     fn backlog(&self, _position: &Position) -> Backlog {
-        let bytes: u64 = self.waiting.iter().map(|file| file.size).sum();
-        let metrics = [("numFilesOutstanding", self.waiting.len() as u64), ("numBytesOutstanding", bytes)];
-        Backlog {
-            metrics: metrics.into_iter().map(|(name, value)| (name.to_owned(), value.to_string())).collect(),
-            ..Backlog::default()
-        }
+        Backlog::of_files(self.waiting.iter().map(|file| file.size))
     }
 }

@@ -232,6 +232,7 @@ impl SourceCoordinator for Coordinator {
         Backlog {
             latest: Some(self.subscription.topics.names.position_of(&self.latest)),
             records: Some(total),
+            bytes: None,
             metrics: metrics
                 .into_iter()
                 .map(|(kind, value)| (format!("{kind}OffsetsBehindLatest"), value))

@@ -1,0 +1,145 @@
+"""What a person sees in a terminal, which pyte plays."""
+
+import contextlib
+import fcntl
+import os
+import pty
+import re
+import signal
+import struct
+import subprocess
+import termios
+import textwrap
+
+import pyte
+import pytest
+
+from harness import wait
+from monitoring.queries import FILES
+
+CONSOLE = {"format": "console", "outputMode": "complete"}
+ROWS, COLUMNS = 500, 120
+
+
+class Terminal:
+    def __init__(self, launch):
+        self._own, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", ROWS, COLUMNS, 0, 0))
+        os.set_blocking(self._own, False)
+        self._screen = pyte.Screen(COLUMNS, ROWS)
+        self._stream = pyte.ByteStream(self._screen)
+        command, env = [launch.program, "run", "query.yaml"], launch.env | {"TERM": "xterm"}
+        self.process = subprocess.Popen(
+            command, cwd=launch.folder, env=env, stdout=theirs, stderr=theirs
+        )
+        launch.running.callback(self.process.kill)
+        os.close(theirs)
+
+    def text(self):
+        with contextlib.suppress(OSError):
+            while chunk := os.read(self._own, 1 << 16):
+                self._stream.feed(chunk)
+        return "\n".join(line.rstrip() for line in self._screen.display).rstrip()
+
+    def wait_for(self, pattern):
+        return wait.until(pattern, lambda: re.search(pattern, self.text()), 0.05)
+
+    def at_end(self):
+        wait.until("the end", lambda: self.text() and self.process.poll() is not None, 0.05)
+        assert self.process.returncode == 0
+        return self.text()
+
+
+def test_the_status_line_stays_below_the_output_and_gives_way_to_a_summary(launch):
+    launch.define(sink=CONSOLE)
+    terminal = Terminal(launch)
+    terminal.wait_for(r"\d+ batches · [\d,]+ rows · [\d,]+ rows/s · lag \d+ · state 5$")
+    terminal.process.send_signal(signal.SIGINT)
+    text = terminal.at_end()
+    summary = (
+        r"Stopped at a checkpoint after [\d.]+ s: [\d,]+ rows read, \d+ written, \d+ batches, "
+    )
+    assert re.match(summary, text.splitlines()[-1])
+    assert "Batch: 1\n" in text and " · " not in text
+
+
+def test_a_query_that_ends_has_a_bar(launch):
+    for number in range(4):
+        launch.add(f"{number}.json", f'{{"value": {number}}}')
+    launch.add("4.json", "{broken 1234")
+    (launch.folder / "hold.py").write_text(
+        "import os, time\n"
+        "def hold(rows, batch_id):\n"
+        "    while batch_id == 2 and not os.path.exists('go'):\n"
+        "        time.sleep(0.01)\n"
+    )
+    launch.define(
+        sources=[FILES | {"options": {"path": "in", "maxFilesPerTrigger": 1}}],
+        sql="SELECT * FROM ticks",
+        sink={"format": "foreachBatch", "options": {"python": "hold:hold"}},
+        trigger={"availableNow": {}},
+    )
+    terminal = Terminal(launch)
+    terminal.wait_for(r"━+ +40% 2 batches · 2 rows")
+    (launch.folder / "go").touch()
+    summary = r"Completed in [\d.]+ s: 5 rows read, 5 written, 5 batches, .*, 1 malformed record\."
+    assert re.fullmatch(summary, terminal.at_end().splitlines()[-1])
+
+
+MANIFEST = """\
+kind: Secret
+stringData: {sql: hush}
+---
+apiVersion: rillway.dev/v1alpha1
+kind: StreamingQuery
+metadata: {name: counts}
+spec:
+  sources:
+    - name: ticks
+      format: rate
+  sink: {format: console}
+"""
+
+
+@pytest.mark.parametrize(
+    ("rest", "place", "excerpt"),
+    [
+        ("sql: |\n  SELECT 'é',\n\n     vlaue FROM ticks", "15:8", "   vlaue FROM ticks\n   ^^^^^"),
+        (
+            "sql: >-\n  SELECT value,\n  vlaue FROM ticks",
+            "14:5",
+            "SELECT value, vlaue FROM ticks\n" + " " * 14 + "^^^^^",
+        ),
+        (
+            "sql: 'SELECT value FROM tikcs'",
+            "12:27",
+            "SELECT value FROM tikcs\n" + " " * 18 + "^^^^^",
+        ),
+        ("sql: SELECT 1 +) FROM ticks", "12:18", "SELECT 1 +) FROM ticks\n" + " " * 10 + "^"),
+        ("sql: SELECT 1\ntriger: {}", "13:3", "  triger: {}\n  ^^^^^^"),
+        (
+            "sql: SELECT 1\ntrigger: {processingTime: soon}",
+            "13:13",
+            "  trigger: {processingTime: soon}\n" + " " * 12 + "^" * 14,
+        ),
+        ("sql: SELECT 1\nenv: [{name: A, value: hush}, {name: A}]", "13:33", None),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_an_error_points_at_its_line(launch, rest, place, excerpt, line_end):
+    text = MANIFEST + textwrap.indent(rest, "  ") + "\n"
+    (launch.folder / "query.yaml").write_text(text, newline=line_end)
+    _, arrow, *shown = launch.to_end("plan", "query.yaml", status=2).stderr.splitlines()
+    assert arrow == f"  --> query.yaml:{place}"
+    assert [line.partition("| ")[2] for line in shown] == (excerpt or "").splitlines()
+
+
+def test_bash_completes_commands_and_flags(launch):
+    ask = """COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _rillway rillway "${!#}" "" && echo "${COMPREPLY[@]}"
+    """
+    script = launch.to_end("completions", "bash").stdout + ask
+    for words, completed in (["chec"], "checkpoint"), (["run", "--then"], "--then-sql"):
+        command = ["bash", "-c", script, "bash", "rillway", *words]
+        assert subprocess.check_output(command, text=True).strip() == completed
+    assert "#compdef rillway" in launch.to_end("completions", "zsh").stdout
