@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlparse
 
 from harness import store, wait
 from harness.modes import ASYNC_PROGRESS, ASYNC_STATE, AVAILABLE_NOW, BACK_TO_BACK, manifest
+from harness.program import run_to_end, wait_while_alive
 
 MICRO_BATCH = {"trigger": BACK_TO_BACK}
 REAL_TIME = {"trigger": {"realTime": {"checkpointInterval": "100 milliseconds"}}}
@@ -73,16 +74,8 @@ class Job:
 
     def run(self, status=0):
         """Returns what it logged."""
-        done = subprocess.run(
-            self._command({"restart": {"policy": "Never"}}),
-            cwd=self.folder,
-            env=self.env,
-            capture_output=True,
-            text=True,
-            timeout=wait.PATIENCE_SECONDS,
-        )
-        assert done.returncode == status, done.stderr
-        return done.stderr
+        command = self._command({"restart": {"policy": "Never"}})
+        return run_to_end(command, self.folder, self.env, status).stderr
 
     def error(self, status):
         return self.run(status).partition("error: ")[2]
@@ -131,11 +124,7 @@ class Job:
         return self._process.wait(wait.PATIENCE_SECONDS)
 
     def until(self, what, probe):
-        def alive_and():
-            assert self._process.poll() is None
-            return probe()
-
-        return wait.until(what, alive_and, 0.02)
+        return wait_while_alive(self._process, what, probe)
 
     def through_kills(self, send, modes=MODES):
         """Kills it in each mode while `send` is given new ids, lets it finish, and returns them."""

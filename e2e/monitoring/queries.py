@@ -2,11 +2,11 @@
 
 import json
 import os
-import subprocess
 import sys
 
-from harness import store, wait
+from harness import store
 from harness.modes import manifest
+from harness.program import run_to_end
 from harness.server import Server
 
 TOKEN = "0123456789abcdef"
@@ -66,16 +66,7 @@ class Launcher:
         return processes
 
     def to_end(self, *arguments, status=0):
-        done = subprocess.run(
-            [self.program, *arguments],
-            cwd=self.folder,
-            env=self.env,
-            capture_output=True,
-            text=True,
-            timeout=wait.PATIENCE_SECONDS,
-        )
-        assert done.returncode == status, done.stderr
-        return done
+        return run_to_end([self.program, *arguments], self.folder, self.env, status)
 
     def get(self, route):
         return store.get(f"http://{self.address}{route}").decode()

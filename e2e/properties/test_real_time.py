@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait
+from harness import proc, wait
 from properties.engine import define
 from properties.live import Files, LiveRun, Topics
 from properties.streams import DELAY, END, cut, events
@@ -119,11 +119,6 @@ def test_the_results_equal_micro_batchs(engine, random, tmp_path, group, source,
         assert found and found == wanted, sink["name"]
 
 
-def status(process, field):
-    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field))
-
-
 def test_a_sink_that_takes_nothing_holds_the_source_back_and_memory_flat(engine, tmp_path):
     spec = {
         "sources": [{"name": "numbers", "format": "rate", "options": {"rowsPerSecond": 10**9}}],
@@ -139,20 +134,18 @@ def test_a_sink_that_takes_nothing_holds_the_source_back_and_memory_flat(engine,
         try:
             assert json.loads(process.stdout.readline())["rows"]
             # The pipe is full now. The query comes to rest, though its input is endless.
-            wait_until_at_rest(process)
-            assert status(process, "RssAnon") < 150 * 1024
+            entry = Path(f"/proc/{process.pid}")
+            wait_until_at_rest(entry)
+            assert proc.memory_bytes(entry, "RssAnon") < 150 * 2**20
             assert all(json.loads(process.stdout.readline())["rows"] for _ in range(20))
         finally:
             process.kill()
 
 
-def wait_until_at_rest(process):
-    def ticks():
-        return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]))
-
+def wait_until_at_rest(entry):
     def rests():
-        before = ticks()
+        before = proc.cpu_seconds(entry)
         time.sleep(0.5)
-        return ticks() - before <= 2
+        return proc.cpu_seconds(entry) - before < 0.025
 
     wait.until("the query to rest", rests)

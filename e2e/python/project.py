@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness import wait
 from harness.modes import manifest
+from harness.program import run_to_end, wait_while_alive
 
 PRELUDE = "import asyncio, os, time\nfrom pathlib import Path\nfrom rillway import *\n"
 REAL_TIME = {"trigger": {"realTime": {"checkpointInterval": "50 milliseconds"}}}
@@ -61,16 +62,7 @@ class Project:
 
     def run(self, *command, status=0):
         command = command or ("run", "query.yaml", "--output", "json")
-        done = subprocess.run(
-            [self.program, *command],
-            cwd=self.folder,
-            env=self.env,
-            capture_output=True,
-            text=True,
-            timeout=wait.PATIENCE_SECONDS,
-        )
-        assert done.returncode == status, done.stderr
-        return done
+        return run_to_end([self.program, *command], self.folder, self.env, status)
 
     def rows(self):
         return rows_in(self.run().stdout)
@@ -120,11 +112,7 @@ class Running:
         return rows_in(self.text("out"))
 
     def until(self, what, probe):
-        def alive_and():
-            assert self.process.poll() is None
-            return probe()
-
-        return wait.until(what, alive_and, 0.02)
+        return wait_while_alive(self.process, what, probe)
 
     def await_rows(self, count):
         self.until(f"{count} rows", lambda: len(self.rows()) >= count)
