@@ -405,8 +405,4 @@ impl StreamingQuerySpec {
     pub fn checkpoint_location(&self) -> Option<&str> {
         self.checkpoint.as_ref().and_then(|checkpoint| checkpoint.location.as_deref())
     }
-
-    pub fn is_suspended(&self) -> bool {
-        self.suspend.unwrap_or(false)
-    }
 }

@@ -12,6 +12,7 @@ use rillway_storage::retention::{self, Judged};
 use rillway_storage::snapshot::Snapshot;
 
 use crate::protocol::{Holder, SaveReport, SnapshotOrder};
+use crate::query::Query;
 
 pub struct Book {
     pub record: Record,
@@ -24,7 +25,7 @@ pub struct Book {
 }
 
 /// One task's part of one state.
-pub struct Shard {
+struct Shard {
     holder: Holder,
     groups: KeyGroups,
     worker: usize,
@@ -34,19 +35,36 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn new(holder: Holder, groups: KeyGroups, worker: usize) -> Self {
+    fn new(holder: Holder, groups: KeyGroups, worker: usize) -> Self {
         Self { holder, groups, worker, settled: 0, in_hand: None }
     }
 }
 
 impl Book {
-    pub fn new(
-        record: Record,
-        retain: Retain,
-        options: BTreeMap<String, OptionMap>,
-        shards: Vec<Shard>,
-    ) -> Self {
-        Self { record, retain, options, shards, arrived: Vec::new() }
+    /// A snapshot is made where its state's task runs, and a source's in the driver.
+    pub fn open(query: &Query, record: Record, placement: &[Vec<usize>]) -> Self {
+        let of_source = |name: &String| Shard::new(Holder::Source(name.clone()), KeyGroups::ALL, 0);
+        let mut shards: Vec<Shard> = record.sources.keys().map(of_source).collect();
+        for (stage, workers) in query.flow.stages.iter().zip(placement) {
+            for state in stage.operators().filter_map(|factory| factory.state()) {
+                shards.extend(workers.iter().enumerate().map(|(task, worker)| {
+                    Shard::new(
+                        Holder::State(state.id.clone()),
+                        KeyGroups::owned_by(task, workers.len()),
+                        *worker,
+                    )
+                }));
+            }
+        }
+        let options =
+            query.spec().outputs().map(|output| (output.name.to_lowercase(), output.sink.options.clone()));
+        Self {
+            record,
+            retain: query.checkpointing.retain,
+            options: options.collect(),
+            shards,
+            arrived: Vec::new(),
+        }
     }
 
     pub fn plan(&mut self, batch: PlannedBatch) {

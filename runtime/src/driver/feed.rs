@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::inputs::Polling;
 use super::marks::Justified;
-use super::run::{Run, timed};
+use super::progress::timed;
+use super::run::Run;
 use crate::protocol::Order;
 
 pub struct Feed {

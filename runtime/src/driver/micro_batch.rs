@@ -14,8 +14,8 @@ use rillway_storage::record::PlannedBatch;
 
 use super::Ending;
 use super::inputs::{Input, Polling};
-use super::progress::BatchTimer;
-use super::run::{Run, timed};
+use super::progress::{BatchTimer, timed};
+use super::run::Run;
 use crate::protocol::Order;
 
 pub async fn drive(run: &mut Run<'_>, stop: &CancellationToken) -> Result<Ending> {

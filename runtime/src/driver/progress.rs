@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use chrono::{DateTime, Utc};
+use rillway_core::Result;
 use rillway_core::operator::StateMetrics;
 use rillway_core::source::Position;
 use rillway_core::text::iso_millis;
@@ -32,6 +33,11 @@ impl BatchTimer {
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }
+}
+
+pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Duration)> {
+    let started = Instant::now();
+    Ok((work.await?, started.elapsed()))
 }
 
 pub struct Progress {

@@ -5,26 +5,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use chrono::Utc;
-use rillway_core::key_group::KeyGroups;
 use rillway_core::source::{Position, Range};
 use rillway_core::waiter::Waiter;
 use rillway_core::{CancellationToken, Result};
 use rillway_storage::checkpoint::Checkpoint;
 use rillway_storage::location::Location;
-use rillway_storage::record::{PlannedBatch, Record};
+use rillway_storage::record::PlannedBatch;
 use rillway_telemetry::{Span, logs};
 use serde_json::Value;
 use tokio_util::sync::DropGuard;
 use uuid::Uuid;
 
 use super::Ending;
-use super::book::{Book, Shard};
+use super::book::Book;
 use super::cluster::Cluster;
 use super::committer::{Committer, Event, Request};
 use super::growth::Growth;
 use super::inputs::Input;
 use super::ledger::Ledger;
-use super::progress::{BatchTimer, Progress};
+use super::progress::{BatchTimer, Progress, timed};
 use super::recovery::{self, Recovery};
 use super::rtm_metrics::Untold;
 use crate::api::{BatchSummary, Monitor, Phases};
@@ -93,7 +92,7 @@ impl<'a> Run<'a> {
         let (number, location, tasks) =
             (log.run(), log.location().clone(), placement.iter().map(Vec::len).sum());
         logs::describe_process("run", number);
-        let mut book = open_book(query, record.clone(), &placement);
+        let mut book = Book::open(query, record.clone(), &placement);
         let deployment = Deployment {
             query_id,
             run: number,
@@ -413,25 +412,4 @@ impl<'a> Run<'a> {
         }
         Ok(())
     }
-}
-
-/// A snapshot is made where its state's task runs, and a source's in the driver.
-fn open_book(query: &Query, record: Record, placement: &[Vec<usize>]) -> Book {
-    let of_source = |name: &String| Shard::new(Holder::Source(name.clone()), KeyGroups::ALL, 0);
-    let mut shards: Vec<Shard> = record.sources.keys().map(of_source).collect();
-    for (stage, workers) in query.flow.stages.iter().zip(placement) {
-        for state in stage.operators().filter_map(|factory| factory.state()) {
-            shards.extend(workers.iter().enumerate().map(|(task, worker)| {
-                Shard::new(Holder::State(state.id.clone()), KeyGroups::owned_by(task, workers.len()), *worker)
-            }));
-        }
-    }
-    let options =
-        query.spec().outputs().map(|output| (output.name.to_lowercase(), output.sink.options.clone()));
-    Book::new(record, query.checkpointing.retain, options.collect(), shards)
-}
-
-pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Duration)> {
-    let started = Instant::now();
-    Ok((work.await?, started.elapsed()))
 }

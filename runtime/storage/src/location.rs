@@ -67,6 +67,12 @@ impl Location {
         rillway_crds::checkpoint::canonical_location(&self.url)
     }
 
+    /// The canonical URL of its bucket, like `s3://bucket`. A local folder has none.
+    pub fn bucket_url(&self) -> Option<String> {
+        let url = self.canonical();
+        (!url.starts_with('/')).then(|| Vec::from_iter(url.split('/').take(3)).join("/"))
+    }
+
     /// `options` are the store's.
     pub fn open(url: &str, options: &Options, places: &Places) -> Result<Self> {
         match url.split_once("://") {

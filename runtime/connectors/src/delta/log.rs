@@ -62,16 +62,11 @@ pub struct Changes {
 impl Log {
     pub fn new(options: &Options, places: &Places) -> Result<Arc<Self>> {
         let root = open_path(options.require("path")?, options, places)?;
-        let whole = root.canonical();
-        if whole.contains('%') {
+        if root.canonical().contains('%') {
             return Err(options
                 .refuse("path", "the Delta kernel would take `%` for an escape. Choose a path without it."));
         }
-        let store = if whole.starts_with('/') {
-            "file:///".to_owned()
-        } else {
-            Vec::from_iter(whole.split('/').take(3)).join("/")
-        };
+        let store = root.bucket_url().unwrap_or_else(|| "file:///".to_owned());
         let mut url = Url::parse(&store).map_err(|error| options.refuse("path", error))?;
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(root.path.parts()).push("");

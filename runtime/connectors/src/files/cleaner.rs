@@ -38,7 +38,7 @@ impl Disposal {
         }
         let archive = Location::open(options.require(ARCHIVE)?, &options.under("storage."), config.places)
             .map_err(|error| options.refuse(ARCHIVE, error))?;
-        if bucket_of(&archive) != bucket_of(&folder.root) {
+        if archive.bucket_url() != folder.root.bucket_url() {
             return Err(
                 options.refuse(ARCHIVE, "files are moved within one store. Put it in the bucket of `path`.")
             );
@@ -68,11 +68,6 @@ pub fn check_cleaning(inputs: &[SourceConfig]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn bucket_of(location: &Location) -> Vec<String> {
-    let url = location.canonical();
-    url.split('/').take(if url.starts_with('/') { 0 } else { 3 }).map(str::to_owned).collect()
 }
 
 pub struct Cleaner {

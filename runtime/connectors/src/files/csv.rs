@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use rillway_core::Result;
 
-use super::framing::{self, Framing, TextLayout};
+use super::framing::Framing;
 use super::input::Files;
+use super::layout::{self, TextLayout};
 use super::{File, FileFormat, Scanner, check_options};
 use crate::SourceConfig;
 use crate::bad_input::{self, BadInput, MalformedLog};
@@ -25,7 +26,7 @@ pub fn format(config: &SourceConfig) -> Result<Arc<dyn FileFormat>> {
         &["inferSchema"][..],
         &CsvOptions::names(),
         CsvOptions::FILE_NAMES,
-        framing::OPTIONS,
+        layout::OPTIONS,
         bad_input::OPTIONS,
     ];
     check_options(options, &known, CsvOptions::UNSUPPORTED)?;

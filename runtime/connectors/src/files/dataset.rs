@@ -9,7 +9,6 @@ use rillway_core::{Error, Result, types};
 
 use super::input::Files;
 use super::listing::Folder;
-use super::partitioned::PartitionedScanner;
 use super::{FileFormat, MakeFormat, partition};
 use crate::SourceConfig;
 use crate::bad_input::BadInput;
@@ -56,15 +55,6 @@ impl Dataset {
 
     pub fn files(&self, waiter: Waiter) -> Files {
         Files::new(self.folder.clone(), waiter, self.ignore_missing)
-    }
-
-    pub fn scanner(
-        &self,
-        schema: &SchemaRef,
-        columns: &[usize],
-        waiter: Waiter,
-    ) -> Result<PartitionedScanner> {
-        PartitionedScanner::new(self.clone(), schema.clone(), columns, waiter)
     }
 }
 

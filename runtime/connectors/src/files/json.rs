@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use rillway_core::Result;
 
-use super::framing::{self, Framing, TextLayout};
+use super::framing::Framing;
 use super::input::Files;
+use super::layout::{self, TextLayout};
 use super::{File, FileFormat, Scanner, check_options};
 use crate::SourceConfig;
 use crate::bad_input::{self, BadInput, MalformedLog};
@@ -26,7 +27,7 @@ pub fn format(config: &SourceConfig) -> Result<Arc<dyn FileFormat>> {
     let options = &config.options;
     check_options(
         options,
-        &[OPTIONS, &JsonOptions::names(), framing::OPTIONS, bad_input::OPTIONS],
+        &[OPTIONS, &JsonOptions::names(), layout::OPTIONS, bad_input::OPTIONS],
         JsonOptions::UNSUPPORTED,
     )?;
     let mode = bad_input::default_mode(options, Mode::Permissive);

@@ -8,6 +8,7 @@ mod framing;
 mod glob;
 mod input;
 pub mod json;
+mod layout;
 mod listing;
 pub mod parquet;
 pub mod partition;

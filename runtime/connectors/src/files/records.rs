@@ -2,7 +2,7 @@
 
 use rillway_core::redact::redact;
 use rillway_core::source::Chunk;
-use rillway_core::{CHUNK_ROWS, Error, Result};
+use rillway_core::{CHUNK_BYTES, CHUNK_ROWS, Error, Result};
 use serde_json::Value;
 
 use super::framing::Framing;
@@ -13,8 +13,6 @@ use crate::formats::{BYTE_ORDER_MARK, Decoder, MOST_RECORD_BYTES, find_line_end}
 
 /// Small enough to stay in a core's cache between reading and decoding.
 const BLOCK_BYTES: usize = 64 << 10;
-/// Ends a chunk of wide rows.
-const CHUNK_BYTES: usize = 4 << 20;
 
 pub struct RecordScanner {
     decoder: Box<dyn Decoder>,

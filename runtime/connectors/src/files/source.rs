@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::cleaner::Disposal;
 use super::coordinator::{BATCHES, Coordinator, Pace, position};
 use super::dataset::Dataset;
+use super::partitioned::PartitionedScanner;
 use super::reader::Reader;
 use super::seen::{Seen, UNKNOWN_SIZE};
 use super::share::{Neighbours, Share};
@@ -92,7 +93,12 @@ impl Source for FileSource {
 
     fn reader(&self, context: ReaderContext) -> Result<Box<dyn SourceReader>> {
         let Dataset { format, folder, .. } = &self.dataset;
-        let scanner = self.dataset.scanner(&self.schema, &context.columns, Waiter::of(&context))?;
+        let scanner = PartitionedScanner::new(
+            self.dataset.clone(),
+            self.schema.clone(),
+            &context.columns,
+            Waiter::of(&context),
+        )?;
         let share = Share::new(&context, &self.neighbours, folder.root.is_on_disk());
         Ok(Box::new(Reader::new(format.clone(), folder.clone(), Box::new(scanner), share)))
     }

@@ -10,6 +10,7 @@ use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result};
 
 use super::dataset::Dataset;
+use super::partitioned::PartitionedScanner;
 use super::{File, MakeFormat, Piece, STREAM_OPTIONS, Scanner};
 use crate::SourceConfig;
 use crate::tables::Loaded;
@@ -56,7 +57,8 @@ impl Table for FileTable {
 impl FileTable {
     fn read(&self, files: Vec<File>, waiter: Waiter) -> Result<Vec<RecordBatch>> {
         let columns: Vec<usize> = (0..self.schema.fields().len()).collect();
-        let mut scanner = self.dataset.scanner(&self.schema, &columns, waiter)?;
+        let mut scanner =
+            PartitionedScanner::new(self.dataset.clone(), self.schema.clone(), &columns, waiter)?;
         scanner.begin(files.into_iter().filter(|file| file.size > 0).map(Piece::whole).collect());
         let subject = &self.dataset.bad_input.subject;
         let (mut rows, mut malformed) = (Loaded::new(subject), 0);

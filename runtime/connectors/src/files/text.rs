@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use rillway_core::{Result, types};
 
-use super::framing::{self, Framing, TextLayout};
+use super::framing::Framing;
 use super::input::Files;
+use super::layout::{self, TextLayout};
 use super::{File, FileFormat, Scanner, check_options};
 use crate::SourceConfig;
 use crate::bad_input::{BadInput, MalformedLog};
@@ -15,7 +16,7 @@ use crate::formats::text::TextDecoder;
 struct TextFiles(TextLayout);
 
 pub fn format(config: &SourceConfig) -> Result<Arc<dyn FileFormat>> {
-    check_options(&config.options, &[&["wholetext"], framing::OPTIONS], &[])?;
+    check_options(&config.options, &[&["wholetext"], layout::OPTIONS], &[])?;
     Ok(Arc::new(TextFiles(TextLayout::new(&config.options, "wholetext", Framing::WholeFile)?)))
 }
 

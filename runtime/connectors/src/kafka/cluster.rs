@@ -10,8 +10,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use rillway_core::{Error, Result};
 
 use super::client::{Connection, Consumer, Kind};
-use super::partition::{Offsets, Partition};
-use super::start::LATEST;
+use super::partition::{LATEST, Offsets, Partition};
 
 /// How long the brokers may fail to answer. The restart policy does the long waiting.
 const PATIENCE: Duration = Duration::from_secs(9);

@@ -9,8 +9,8 @@ use rillway_core::source::{Backlog, Chore, Limit, Position, Range, SourceCoordin
 use tokio::runtime::Handle;
 
 use super::client::{Connection, Consumer};
-use super::partition::{Offsets, Partition};
-use super::start::{EARLIEST, LATEST, Numbers, STRATEGY};
+use super::partition::{EARLIEST, LATEST, Offsets, Partition};
+use super::start::{Numbers, STRATEGY};
 use super::subscription::Subscription;
 use super::{cluster, group};
 
@@ -153,7 +153,7 @@ impl SourceCoordinator for Coordinator {
             latest = cluster::offsets(&self.connection, &self.partitions, LATEST).await?;
         }
         // Where deleted offsets are fatal, the readers notice them and save us a request.
-        let may_skip = !self.subscription.fail_on_data_loss;
+        let may_skip = !self.subscription.data_loss.is_fatal;
         let unsure = |partition: &&Partition| {
             read.get(partition).is_none_or(|next| may_skip && latest.get(partition) > Some(next))
         };

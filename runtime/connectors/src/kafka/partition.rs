@@ -15,6 +15,10 @@ pub struct Partition {
 
 pub type Offsets = BTreeMap<Partition, i64>;
 
+/// What `startingOffsets` writes for a partition's edges. Kafka takes them for times too.
+pub const EARLIEST: i64 = -2;
+pub const LATEST: i64 = -1;
+
 impl fmt::Display for Partition {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "partition {} of topic `{}`", self.number, self.topic)

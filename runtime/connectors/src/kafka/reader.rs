@@ -12,9 +12,8 @@ use rillway_core::{Error, Result};
 use super::client::{Connection, Consumer};
 use super::cluster;
 use super::fetch::Fetch;
-use super::partition::{Offsets, Partition};
+use super::partition::{EARLIEST, LATEST, Offsets, Partition};
 use super::records::{Placed, RecordColumns};
-use super::start::{EARLIEST, LATEST};
 use super::subscription::Subscription;
 use super::watch::{Sighting, Watch};
 
@@ -145,7 +144,7 @@ impl Reader {
         let (partition, wanted) = (partition.clone(), *next);
         match obstacle {
             Obstacle::OutOfRange => {}
-            Obstacle::Diverged => self.subscription.report(&format!(
+            Obstacle::Diverged => self.subscription.data_loss.report(&format!(
                 "{partition} was truncated below offset {wanted}, so it has lost records that were read"
             ))?,
             // These pass, or else the watch reports them.

@@ -21,7 +21,7 @@ use super::start::{self, Start};
 use super::subscription::Subscription;
 use super::topics::{self, Topics};
 use crate::formats::json::JsonOptions;
-use crate::messages::{self, Layout};
+use crate::messages::{self, DataLoss, Layout};
 use crate::options::check_names;
 use crate::{MOST_TASKS, SourceConfig, bad_input};
 
@@ -66,7 +66,7 @@ pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
     let most_per_trigger = options.integer("maxOffsetsPerTrigger", 1..=u64::MAX)?;
     let subscription = Subscription {
         start: Start::new(options, &topics)?,
-        fail_on_data_loss: options.boolean("failOnDataLoss")?.unwrap_or(true),
+        data_loss: DataLoss::new(options)?,
         options: options.clone(),
         settings,
         topics,

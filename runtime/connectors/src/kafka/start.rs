@@ -7,17 +7,13 @@ use rillway_core::options::Options;
 use rillway_crds::suggest;
 use serde_json::Value;
 
-use super::partition::{Offsets, Partition};
+use super::partition::{EARLIEST, LATEST, Offsets, Partition};
 use super::topics::Topics;
 
 pub const OPTIONS: &[&str] = &["startingOffsets", BY_TIMESTAMP, TIMESTAMP, STRATEGY];
 const TIMESTAMP: &str = "startingTimestamp";
 const BY_TIMESTAMP: &str = "startingOffsetsByTimestamp";
 pub const STRATEGY: &str = "startingOffsetsByTimestampStrategy";
-
-/// What `startingOffsets` writes for a partition's edges. Kafka takes them for times too.
-pub const EARLIEST: i64 = -2;
-pub const LATEST: i64 = -1;
 
 pub struct Start {
     /// The one that applies.

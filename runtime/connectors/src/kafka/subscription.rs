@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rillway_core::Result;
 use rillway_core::options::Options;
-use rillway_core::redact::redact;
-use rillway_core::{Error, Result};
 use tokio::runtime::Handle;
 
 use super::client::{Connection, Consumer};
@@ -14,6 +13,7 @@ use super::settings::Settings;
 use super::start::Start;
 use super::topics::Topics;
 use crate::MOST_TASKS;
+use crate::messages::DataLoss;
 
 /// What the coordinator and the readers share.
 pub(super) struct Subscription {
@@ -25,7 +25,7 @@ pub(super) struct Subscription {
     /// Fewer records wait for more, for so long at most.
     pub least_per_trigger: Option<(u64, Duration)>,
     pub fixed_tasks: Option<usize>,
-    pub fail_on_data_loss: bool,
+    pub data_loss: DataLoss,
 }
 
 impl Subscription {
@@ -52,17 +52,6 @@ impl Subscription {
                 held.end
             )
         };
-        self.report(&loss)
-    }
-
-    /// Fails, or only warns if `failOnDataLoss` is off.
-    pub fn report(&self, loss: &str) -> Result<()> {
-        if self.fail_on_data_loss {
-            return Err(Error::bad_data(format_args!(
-                "{loss}. To go on without those records, set the option `failOnDataLoss` to false."
-            )));
-        }
-        tracing::warn!("{}. The query goes on, since `failOnDataLoss` is false.", redact(loss));
-        Ok(())
+        self.data_loss.report(&loss)
     }
 }

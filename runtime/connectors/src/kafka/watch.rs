@@ -10,8 +10,7 @@ use tokio::task::JoinHandle;
 
 use super::client::{Connection, Consumer};
 use super::cluster;
-use super::partition::{Offsets, Partition};
-use super::start::LATEST;
+use super::partition::{LATEST, Offsets, Partition};
 use super::subscription::Subscription;
 
 const INTERVAL: Duration = Duration::from_secs(2);

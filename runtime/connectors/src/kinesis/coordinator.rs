@@ -54,7 +54,7 @@ impl Coordinator {
             let oldest = self.looked_ms - self.retention_ms[&shard.stream.label];
             if offset.next < oldest - GRACE_MS && self.reported.insert(split.clone()) {
                 let (from, to) = (iso_millis(offset.next), iso_millis(oldest));
-                self.api.settings.report(&format!(
+                self.api.settings.data_loss.report(&format!(
                     "any records that reached {shard} from {from} to {to} have expired unread"
                 ))?;
             }
@@ -71,7 +71,7 @@ impl Coordinator {
                 && listed.parents.iter().all(is_lost)
                 && self.reported.insert(split.clone())
             {
-                self.api.settings.report(&format!(
+                self.api.settings.data_loss.report(&format!(
                     "any early records of {shard}, or of its parent, have expired unread"
                 ))?;
             }

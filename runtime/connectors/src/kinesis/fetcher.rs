@@ -55,6 +55,7 @@ impl Fetcher {
                 Err(fault) if fault.is(NOT_FOUND) && fault.message.starts_with("Shard") => {
                     self.api
                         .settings
+                        .data_loss
                         .report(&format!("{} has expired before it was read to its end", self.shard))?;
                     self.deliver(Vec::new(), 0, true).await;
                 }

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use chrono_tz::Tz;
 use rillway_core::options::Options;
-use rillway_core::redact::{digest, redact};
-use rillway_core::{Error, Result, text};
+use rillway_core::redact::digest;
+use rillway_core::{Result, text};
 use serde_json::Value;
 
 use super::shard::{Lineage, Shard, Stream};
 use crate::aws::Account;
+use crate::messages::DataLoss;
 use crate::options::list;
 use crate::web::Service;
 use crate::{MOST_TASKS, SourceConfig};
@@ -52,7 +53,7 @@ pub struct Settings {
     pub since: Option<i64>,
     /// With enhanced fan-out.
     pub consumer: Option<String>,
-    pub fail_on_data_loss: bool,
+    pub data_loss: DataLoss,
     pub fixed_tasks: Option<usize>,
     shards_per_task: usize,
     pub listing_interval: Duration,
@@ -88,7 +89,7 @@ impl Settings {
             written,
             since: options.read("initialPosition", |text| since(text, *time_zone))?.flatten(),
             consumer: is_fan_out.then(|| options.require("consumerName").map(str::to_owned)).transpose()?,
-            fail_on_data_loss: options.boolean("failOnDataLoss")?.unwrap_or(true),
+            data_loss: DataLoss::new(options)?,
             fixed_tasks: options.integer("maxPartitions", 1..=MOST_TASKS as u64)?.map(|count| count as usize),
             shards_per_task: options.integer("shardsPerTask", 1..=100_000)?.unwrap_or(5) as usize,
             listing_interval: options.interval("shardFetchInterval")?.unwrap_or(Duration::from_secs(1)),
@@ -110,17 +111,6 @@ impl Settings {
             stream: self.streams.iter().find(|stream| stream.label == label)?.clone(),
             id: id.to_owned(),
         })
-    }
-
-    /// Fails, or only warns if `failOnDataLoss` is off.
-    pub fn report(&self, loss: &str) -> Result<()> {
-        if self.fail_on_data_loss {
-            return Err(Error::bad_data(format_args!(
-                "{loss}. To go on without those records, set the option `failOnDataLoss` to false."
-            )));
-        }
-        tracing::warn!("{}. The query goes on, since `failOnDataLoss` is false.", redact(loss));
-        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The keys and values of messages, as `keyFormat` and `valueFormat` have them. Kafka and Kinesis share this.
 
+mod loss;
 mod packer;
 mod registry;
 mod rows;
@@ -13,6 +14,7 @@ use rillway_core::options::Options;
 
 use crate::SourceConfig;
 use crate::formats::avro::AvroSchema;
+pub use loss::DataLoss;
 pub use packer::{Packer, Packing};
 use registry::Registry;
 pub use rows::{Envelopes, Layout, METADATA, Message, Rows};

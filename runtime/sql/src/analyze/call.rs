@@ -12,11 +12,10 @@ use sqlparser::ast::{
 };
 
 use super::expression::{Binder, negated_if};
-use super::select::parts_of;
 use crate::expr::{DISTINCT, Expr, Kind, Volatility, call_name};
 use crate::functions::conditional::case;
 use crate::functions::predicate::{and, condition, or};
-use crate::syntax::{located, unsupported};
+use crate::syntax::{located, parts_of, unsupported};
 use crate::{functions, same_name};
 
 /// With three arguments, their first is a bare word such as HOUR.

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use super::access::last_name;
 use super::literal;
 use super::scope::Scope;
-use super::select::parts_of;
 use super::subquery::Subqueries;
 use crate::cast::{OnError, cast};
 use crate::ddl::parse_type;
@@ -22,7 +21,7 @@ use crate::functions::predicate::{self, and, compare, not};
 use crate::functions::window::{SESSION, WINDOW};
 use crate::functions::{self, structs};
 use crate::placeholder::{EXISTS, SCALAR};
-use crate::syntax::{located, unsupported};
+use crate::syntax::{located, parts_of, unsupported};
 
 /// Functions that need no parentheses, where no column has their name.
 const BARE_FUNCTIONS: [&str; 3] = ["current_date", "current_timestamp", "current_timezone"];

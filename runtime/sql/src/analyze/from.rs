@@ -7,10 +7,9 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator, Spanned, TableFactor};
 use super::Analyzer;
 use super::generate::Generator;
 use super::scope::{Relation, Visibility};
-use super::select::parts_of;
 use crate::logical::{ONE_ROW, Plan, Step};
 use crate::same_name;
-use crate::syntax::{located, unsupported};
+use crate::syntax::{located, parts_of, unsupported};
 
 impl Analyzer {
     pub(super) fn from(&mut self, tables: &[ast::TableWithJoins]) -> Result<Relation> {

@@ -10,6 +10,7 @@ use crate::expr::Expr;
 use crate::functions::generator;
 use crate::logical::{Plan, Step};
 use crate::nested;
+use crate::syntax::parts_of;
 
 /// A call that adds columns, and a row for each of its results.
 pub struct Generator {
@@ -24,7 +25,7 @@ impl Generator {
         Self {
             call: view.lateral_view.clone(),
             is_outer: view.outer,
-            table: Some(super::select::parts_of(&view.lateral_view_name).join(".")),
+            table: Some(parts_of(&view.lateral_view_name).join(".")),
             aliases: view.lateral_col_alias.iter().map(|alias| alias.value.clone()).collect(),
         }
     }

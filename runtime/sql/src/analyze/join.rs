@@ -7,11 +7,10 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::Analyzer;
 use super::scope::{Entry, Relation, Scope, Visibility};
-use super::select::parts_of;
 use crate::expr::{Column, Expr};
 use crate::functions::predicate::{compare, condition, conjuncts};
 use crate::logical::{JoinStep, Plan, Step};
-use crate::syntax::unsupported;
+use crate::syntax::{parts_of, unsupported};
 use crate::{functions, same_name};
 
 impl Analyzer {

@@ -6,12 +6,11 @@ use sqlparser::ast::{self, Expr as Ast, FunctionArg, FunctionArgExpr, FunctionAr
 
 use super::expression::Binder;
 use super::scope::{Entry, Scope, Visibility};
-use super::select::parts_of;
 use crate::expr::{Column, ColumnId, Expr};
 use crate::functions::collections::higher_order::{self, Unbound};
 use crate::functions::collections::lambda::{Lambda, VARIABLE};
 use crate::same_name;
-use crate::syntax::{located, unsupported};
+use crate::syntax::{located, parts_of, unsupported};
 
 impl Binder<'_> {
     /// None if the call has no lambda.

@@ -16,7 +16,7 @@ use crate::functions::predicate::condition;
 use crate::functions::window::{SESSION, WINDOW};
 use crate::logical::{Plan, Step};
 use crate::same_name;
-use crate::syntax::unsupported;
+use crate::syntax::{parts_of, unsupported};
 
 /// An item of the SELECT list. A generator has several columns, which its aliases may name.
 pub(super) struct Item {
@@ -211,10 +211,6 @@ impl Item {
     fn generates(&self) -> bool {
         generator::parts(&self.value).is_some()
     }
-}
-
-pub fn parts_of(name: &ast::ObjectName) -> Vec<&str> {
-    name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect()
 }
 
 fn except(mut values: Vec<Expr>, options: &ast::WildcardAdditionalOptions) -> Result<Vec<Expr>> {

@@ -86,3 +86,7 @@ pub fn located(error: Error, span: Span) -> Error {
 pub fn unsupported(what: impl std::fmt::Display) -> Error {
     Error::invalid(format!("{what} is not supported."))
 }
+
+pub fn parts_of(name: &ast::ObjectName) -> Vec<&str> {
+    name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect()
+}
