@@ -4,9 +4,6 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span};
 
 use crate::manifest;
 
-/// A value below one of these may be a password.
-const PRIVATE: [&str; 4] = ["options", "args", "env", "podTemplate"];
-
 /// A place in a field's own text. Both count from 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Within {
@@ -18,7 +15,7 @@ pub struct Within {
 pub struct Spot {
     pub line: usize,
     pub column: usize,
-    /// The text before the spot and from it on, where that can hold no secret.
+    /// The text before the spot and from it on, without any value but SQL.
     pub excerpt: Option<(String, String)>,
 }
 
@@ -50,16 +47,20 @@ pub fn spot(bytes: &[u8], place: &str, within: Option<Within>) -> Option<Spot> {
     if let Some(spot) = value.zip(within).and_then(|(value, within)| in_text(&text, value, within)) {
         return Some(spot);
     }
-    let start = own.next()?.span.start;
-    let is_private =
-        |node: &Node| !node.is_key && node.path.split(['.', '[']).any(|name| PRIVATE.contains(&name));
-    let line = text.lines().nth(start.line().checked_sub(1)?)?;
-    let is_safe = !nodes.iter().any(|node| {
+    let first = own.next()?;
+    let start = first.span.start;
+    // Any value may be a password, most of all that of a field which is misspelt or out of place. So only keys are shown.
+    let follows_a_value = nodes.iter().any(|node| {
+        let end = node.span.end;
         node.scalar.is_some()
-            && is_private(node)
-            && (node.span.start.line()..=node.span.end.line()).contains(&start.line())
+            && !node.is_key
+            && end.line() == start.line()
+            && (1..=start.col()).contains(&end.col())
     });
-    let excerpt = is_safe.then(|| split(line, start.col()));
+    let (before, _) = split(text.lines().nth(start.line().checked_sub(1)?)?, start.col());
+    let before = if follows_a_value && !before.trim().is_empty() { "… ".to_owned() } else { before };
+    let key = first.scalar.as_ref().filter(|_| first.is_key);
+    let excerpt = key.map(|(key, _)| (before, format!("{key}: …")));
     Some(Spot { line: start.line(), column: start.col() + 1, excerpt })
 }
 

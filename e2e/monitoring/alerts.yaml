@@ -65,13 +65,13 @@ tests:
     input_series:
       - {series: 'rillway_last_commit_seconds{namespace="n", query="unsaved"}', values: 0+0x30}
       - {series: 'rillway_input_rows_total{namespace="n", query="unsaved"}', values: 0+100x30}
-      - {series: 'rillway_trigger_interval_seconds{namespace="n", query="unsaved"}', values: 0+0x30}
+      - {series: 'rillway_commit_interval_seconds{namespace="n", query="unsaved"}', values: 0+0x30}
       - {series: 'rillway_last_commit_seconds{namespace="n", query="saved"}', values: 0+60x30}
       - {series: 'rillway_input_rows_total{namespace="n", query="saved"}', values: 0+100x30}
-      - {series: 'rillway_trigger_interval_seconds{namespace="n", query="saved"}', values: 0+0x30}
+      - {series: 'rillway_commit_interval_seconds{namespace="n", query="saved"}', values: 0+0x30}
       - {series: 'rillway_last_commit_seconds{namespace="n", query="idle"}', values: 0+0x30}
       - {series: 'rillway_input_rows_total{namespace="n", query="idle"}', values: 7+0x30}
-      - {series: 'rillway_trigger_interval_seconds{namespace="n", query="idle"}', values: 0+0x30}
+      - {series: 'rillway_commit_interval_seconds{namespace="n", query="idle"}', values: 0+0x30}
     alert_rule_test:
       - eval_time: 18m
         alertname: RillwayNoRecentCheckpoint

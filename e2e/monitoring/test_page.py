@@ -1,5 +1,6 @@
 """The live page in Chromium. With RILLWAY_SCREENSHOTS naming a folder, pictures of it go there."""
 
+import itertools
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness import wait
+from harness.background import repeating
 from monitoring.queries import FILES, TICKS, TOKEN
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b>"
@@ -156,6 +158,18 @@ def test_rows_and_warnings_stay_text_and_need_the_token(page, launch):
     look(page, "trouble")
     driver.stop()
     expect(page.locator("#verdict strong")).to_have_text("The driver does not answer")
+
+
+def test_files_that_pile_up_beside_another_source_are_falling_behind(page, launch):
+    files = FILES | {"name": "files", "options": {"path": "in", "maxFilesPerTrigger": 1}}
+    both = "SELECT value FROM ticks UNION ALL SELECT value FROM files"
+    launch.local(sources=[TICKS, files], sql=both, sink={"format": "noop"})
+    page.goto(f"http://{launch.address}/")
+    numbers = itertools.count()
+    with repeating(lambda: launch.add(f"{next(numbers)}.json", '{"value": 1}'), 0.02):
+        expect(page.locator("#verdict strong")).to_have_text("Falling behind")
+    expect(page.locator("#tiles div", has_text="Lag")).to_contain_text(re.compile("records, .*B"))
+    expect(page.locator(".plot h2", has_text="Lag")).to_have_count(2)
 
 
 def test_two_stages_in_real_time(page, launch):

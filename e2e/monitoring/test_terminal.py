@@ -86,6 +86,21 @@ def test_a_query_that_ends_has_a_bar(launch):
     assert re.fullmatch(summary, terminal.at_end().splitlines()[-1])
 
 
+def test_the_bar_moves_within_one_long_batch(launch):
+    launch.add("big.json", *(f'{{"value": {number:>990}}}' for number in range(40_000)))
+    (launch.folder / "hold.py").write_text(
+        "import time\n"
+        "def hold(row):\n"
+        "    if row.value % 1000 == 999:\n"
+        "        time.sleep(600 if row.value == 39_999 else 0.1)\n"
+    )
+    sink = {"format": "foreach", "options": {"python": "hold:hold"}}
+    launch.define(
+        sources=[FILES], sql="SELECT * FROM ticks", sink=sink, trigger={"availableNow": {}}
+    )
+    Terminal(launch).wait_for(r"━+ +[1-9]\d% 0 batches · [1-9][\d,]+ rows")
+
+
 MANIFEST = """\
 kind: Secret
 stringData: {sql: hush}
@@ -116,13 +131,16 @@ spec:
             "SELECT value FROM tikcs\n" + " " * 18 + "^^^^^",
         ),
         ("sql: SELECT 1 +) FROM ticks", "12:18", "SELECT 1 +) FROM ticks\n" + " " * 10 + "^"),
-        ("sql: SELECT 1\ntriger: {}", "13:3", "  triger: {}\n  ^^^^^^"),
+        ("sql: SELECT 1\ntriger: {}", "13:3", "  triger: …\n  ^^^^^^"),
         (
             "sql: SELECT 1\ntrigger: {processingTime: soon}",
             "13:13",
-            "  trigger: {processingTime: soon}\n" + " " * 12 + "^" * 14,
+            "  trigger: {processingTime: …\n" + " " * 12 + "^" * 14,
         ),
         ("sql: SELECT 1\nenv: [{name: A, value: hush}, {name: A}]", "13:33", None),
+        ("sql: SELECT 1\npassword: hush  # hush", "13:3", "  password: …\n  ^^^^^^^^"),
+        ("sql: SELECT 1\ndriver: {A: hush, b: 1}", "13:12", "  driver: {A: …\n" + " " * 11 + "^"),
+        ("sql: SELECT 1\nenv: [{value: hush, nme: A}]", "13:23", "… nme: …\n  ^^^"),
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])

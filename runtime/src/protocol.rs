@@ -166,6 +166,12 @@ pub enum News {
     RangeRead {
         source: usize,
     },
+    /// In a query that ends: a task has read so much more of a long range.
+    Reading {
+        source: usize,
+        rows: u64,
+        bytes: u64,
+    },
     /// In micro-batch mode: a source that names no ranges has input for this batch.
     Waiting {
         source: usize,

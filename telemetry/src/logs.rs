@@ -142,6 +142,8 @@ impl Log {
                 // Where an event of the `log` crate came from.
                 _ if name.starts_with("log.") => {}
                 _ if is_own => line.fields.push((name, text)),
+                // A collector's may hold its password.
+                "url" | "endpoint" => {}
                 _ => details += &format!(" {name}={text}"),
             }
         }));
@@ -156,7 +158,8 @@ impl Log {
         }
         (*next, line.level) = (Instant::now() + COMPLAINT_INTERVAL, Level::WARN);
         line.message = format!(
-            "telemetry is being dropped, and the work goes on. Check the collector and the OTEL_* variables. {}",
+            "telemetry is being dropped, and the work goes on. Check the collector and the OTEL_* variables; \
+             {FILTER_VARIABLE}=info,opentelemetry=debug says more. {}",
             line.message
         );
         true

@@ -34,7 +34,7 @@ groups:
       # A query with no input commits nothing, and need not.
       - alert: RillwayNoRecentCheckpoint
         expr: |
-          min by (namespace, query) (time() - rillway_last_commit_seconds - rillway_trigger_interval_seconds) > 900
+          min by (namespace, query) (time() - rillway_last_commit_seconds - rillway_commit_interval_seconds) > 900
           and on (namespace, query) (
             increase(rillway_input_rows_total[10m]) > 0 or rillway_lag_records > 0 or rillway_lag_bytes > 0
           )

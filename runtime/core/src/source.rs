@@ -99,11 +99,6 @@ impl Backlog {
         let metrics = metrics.map(|(name, value)| (name.to_owned(), value.to_string())).into();
         Self { bytes: Some(bytes), metrics, ..Self::default() }
     }
-
-    /// In whichever unit the source can tell.
-    pub fn amount(&self) -> Option<u64> {
-        self.records.or(self.bytes)
-    }
 }
 
 /// What a Spark query's checkpoint says of one of its sources.
@@ -259,6 +254,11 @@ pub trait SourceReader {
 
     /// Takes what is waiting, and never lingers for more. If nothing is, it waits for `wait` at most.
     fn read(&mut self, wait: Duration) -> Result<Read>;
+
+    /// Since the last call, as [`Backlog::bytes`] counts them. It is for a progress bar, and may lag.
+    fn take_bytes_read(&mut self) -> u64 {
+        0
+    }
 
     /// Of a source that names no ranges: whether a batch would find something. The bell rings when that begins.
     fn has_waiting(&mut self) -> bool {

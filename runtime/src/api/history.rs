@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::summary::{BatchSummary, Phases, StageLoad};
+use super::summary::{BatchSummary, Phases, StageLoad, Unread};
 
 /// The batches that end within this make one sample, so plots cover ten minutes or more.
 const SAMPLE_MILLIS: i64 = 2000;
@@ -25,8 +25,9 @@ pub struct History {
     pub totals: Totals,
     /// When a batch last ended, or the trigger found no input.
     pub last_trigger: i64,
-    /// By input: what was unread before the first batch.
-    first_unread: Option<Vec<Option<u64>>>,
+    /// Of a query that ends: what was unread before the first batch, and what is now.
+    first_unread: Vec<Unread>,
+    unread: Vec<Unread>,
     levels: Levels,
     open: OpenSample,
 }
@@ -97,8 +98,8 @@ pub struct Totals {
     pub output_rows: u64,
     pub malformed_records: u64,
     pub late_rows: u64,
-    /// Of the input that was there at first, as far as the sources can tell.
-    pub share_read: Option<f64>,
+    /// Read in the batch in hand, if that is a long one of a query that ends.
+    pub rows_in_hand: u64,
 }
 
 #[derive(Default)]
@@ -122,11 +123,28 @@ impl History {
         (self.open, self.last_trigger) = (OpenSample { since: now, ..OpenSample::default() }, now);
     }
 
-    pub fn find_input(&mut self, unread: Vec<Option<u64>>) {
-        if self.first_unread.is_none() {
-            self.totals.share_read = share_read(&unread, &unread);
-            self.first_unread = Some(unread);
+    pub fn find_input(&mut self, unread: Vec<Unread>) {
+        if self.first_unread.is_empty() {
+            self.first_unread.clone_from(&unread);
         }
+        (self.unread, self.totals.rows_in_hand) = (unread, 0);
+    }
+
+    pub fn read_on(&mut self, source: usize, rows: u64, bytes: u64) {
+        self.totals.rows_in_hand += rows;
+        for unread in self.unread.iter_mut().filter(|unread| unread.source == source) {
+            unread.amount = unread.amount.saturating_sub(if unread.is_in_bytes { bytes } else { rows });
+        }
+    }
+
+    /// Of the input that was there at first. Units differ, so each source that had some counts alike.
+    pub fn share_read(&self) -> Option<f64> {
+        let share = |first: &Unread| {
+            let now = self.unread.iter().find(|now| now.source == first.source && first.amount > 0)?;
+            Some(1.0 - (now.amount as f64 / first.amount as f64).min(1.0))
+        };
+        let shares: Vec<f64> = self.first_unread.iter().filter_map(share).collect();
+        (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64)
     }
 
     pub fn end_batch(&mut self, batch: &BatchSummary, now: i64) {
@@ -136,7 +154,8 @@ impl History {
         totals.output_rows += batch.output_rows;
         totals.malformed_records += batch.malformed_records;
         totals.late_rows += batch.state.rows_dropped_by_watermark;
-        totals.share_read = self.first_unread.as_ref().and_then(|first| share_read(first, &batch.unread));
+        totals.rows_in_hand = 0;
+        self.unread.clone_from(&batch.unread);
         self.levels = Levels {
             lag_records: batch.lag_records,
             lag_bytes: batch.lag_bytes,
@@ -230,15 +249,6 @@ impl OpenSample {
             *worst = own.map(|own| own.latency).max(*worst);
         }
     }
-}
-
-/// Units differ, so each source that had input counts alike.
-fn share_read(first: &[Option<u64>], now: &[Option<u64>]) -> Option<f64> {
-    let share = |(first, now): (&Option<u64>, &Option<u64>)| {
-        Some(1.0 - ((*now)? as f64 / first.filter(|first| *first > 0)? as f64).min(1.0))
-    };
-    let shares: Vec<f64> = first.iter().zip(now).filter_map(share).collect();
-    (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64)
 }
 
 pub fn keep<T>(recent: &mut VecDeque<T>, item: T, most: usize) {

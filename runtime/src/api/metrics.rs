@@ -31,6 +31,7 @@ pub struct Metrics {
     last_commit: Gauge<f64>,
     last_trigger: Gauge<f64>,
     trigger_interval: Gauge<f64>,
+    commit_interval: Gauge<f64>,
     latency: Gauge<f64>,
     stage_rows: Counter<u64>,
     stage_busy: Counter<f64>,
@@ -92,6 +93,7 @@ impl Metrics {
                 "rillway.trigger.interval",
                 "The time that the manifest asks for between those.",
             ),
+            commit_interval: time("rillway.commit.interval", "The longest that it asks for between commits."),
             latency: time("rillway.latency", "Percentiles of the last real-time batch that had rows."),
             stage_rows: counter("rillway.stage.rows", "Rows that a stage took in."),
             stage_busy: spent("rillway.stage.busy", "Time that a stage's mean task worked."),
@@ -112,9 +114,12 @@ impl Metrics {
         self.running.record(is_running.into(), &self.labels);
     }
 
-    pub fn count_run(&self, trigger_interval: Duration) {
+    pub fn count_run(&self, query: &Query) {
         self.runs.add(1, &self.labels);
-        self.trigger_interval.record(trigger_interval.as_secs_f64(), &self.labels);
+        let of_trigger = query.trigger.interval();
+        let of_commits = of_trigger + query.checkpointing.async_progress.unwrap_or_default();
+        self.trigger_interval.record(of_trigger.as_secs_f64(), &self.labels);
+        self.commit_interval.record(of_commits.as_secs_f64(), &self.labels);
     }
 
     pub fn count_failure(&self) {

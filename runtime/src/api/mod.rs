@@ -26,7 +26,7 @@ use rillway_telemetry::metrics::TEXT_FORMAT;
 
 use crate::net::Token;
 pub use monitor::Monitor;
-pub use summary::{BatchSummary, LatencyPercentile, Phases, StageLoad, TaskLoad};
+pub use summary::{BatchSummary, LatencyPercentile, Phases, StageLoad, TaskLoad, Unread};
 
 type Shared = State<Arc<Monitor>>;
 

@@ -138,8 +138,7 @@ impl Monitor {
     }
 
     pub fn recovered(&self, query_id: Uuid, commit: Option<Commit>) {
-        let interval = self.query.get().map(|query| query.trigger.interval()).unwrap_or_default();
-        self.measure(|metrics| metrics.count_run(interval));
+        self.query.get().inspect(|query| self.measure(|metrics| metrics.count_run(query)));
         self.update(|status| status.checkpoint.get_or_insert_default().query_id = Some(query_id.to_string()));
         self.committed(commit, None);
     }
@@ -149,11 +148,6 @@ impl Monitor {
         self.history.lock().start_run(now());
         self.measure(|metrics| metrics.record_trigger(now()));
         self.enter(DriverPhase::Running, "Running.");
-    }
-
-    /// By input, what a query that ends has to read.
-    pub fn found_input(&self, unread: Vec<Option<u64>>) {
-        self.history.lock().find_input(unread);
     }
 
     /// The trigger found no input.

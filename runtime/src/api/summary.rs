@@ -4,6 +4,7 @@ use std::ops::AddAssign;
 use std::time::Duration;
 
 use rillway_core::operator::{StateMetrics, Watermark};
+use rillway_core::source::Backlog;
 use serde::Serialize;
 
 #[derive(Debug, Default)]
@@ -17,8 +18,7 @@ pub struct BatchSummary {
     pub output_rows: u64,
     pub lag_records: Option<u64>,
     pub lag_bytes: Option<u64>,
-    /// By input, in its own unit.
-    pub unread: Vec<Option<u64>>,
+    pub unread: Vec<Unread>,
     pub watermark: Option<Watermark>,
     pub state: StateMetrics,
     /// By the stage's id.
@@ -26,6 +26,15 @@ pub struct BatchSummary {
     /// In real-time mode, as are the tasks.
     pub latencies: Vec<LatencyPercentile>,
     pub tasks: Vec<TaskLoad>,
+}
+
+/// What is left of a source that can tell.
+#[derive(Clone, Copy, Debug)]
+pub struct Unread {
+    pub source: usize,
+    pub amount: u64,
+    /// Or else in records.
+    pub is_in_bytes: bool,
 }
 
 /// Where a batch's time went.
@@ -69,6 +78,16 @@ impl BatchSummary {
     pub fn watermark_delay(&self, now: i64) -> Option<Duration> {
         let watermark = self.watermark.filter(|watermark| *watermark > Watermark::default())?;
         Some(Duration::from_millis(now.saturating_sub(watermark.0).max(0) as u64))
+    }
+}
+
+impl Unread {
+    pub fn of(source: usize, backlog: &Backlog) -> Option<Self> {
+        Some(Self {
+            source,
+            amount: backlog.records.or(backlog.bytes)?,
+            is_in_bytes: backlog.records.is_none(),
+        })
     }
 }
 

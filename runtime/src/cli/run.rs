@@ -54,11 +54,10 @@ pub async fn main(arguments: Arguments) -> Result<()> {
     }
     let spec = &definition.manifest.spec;
     // A script that runs a query to its end expects to hear of a failure.
-    let is_finite = Trigger::of(spec)?.is_finite();
-    let restarts = spec.restart.is_some() || !is_finite;
+    let restarts = spec.restart.is_some() || !Trigger::of(spec)?.is_finite();
     let policy = restarts.then_some(RestartPolicy::of(spec.restart.as_ref())?);
     let driver = Driver::new(definition, Cluster::local(), monitor.clone(), stop)?;
-    let status_line = StatusLine::start(monitor.clone(), is_finite);
+    let status_line = StatusLine::start(monitor.clone());
     let ending = driver.drive(policy).await;
     if let Some(line) = status_line {
         line.finish(&ending).await;

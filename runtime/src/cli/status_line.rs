@@ -26,15 +26,15 @@ pub struct StatusLine {
 }
 
 impl StatusLine {
-    /// None unless standard error is a terminal. A query that `is_finite` gets a bar.
-    pub fn start(monitor: Arc<Monitor>, is_finite: bool) -> Option<Self> {
+    /// None unless standard error is a terminal.
+    pub fn start(monitor: Arc<Monitor>) -> Option<Self> {
         let line = std::io::stderr().is_terminal().then(|| ProgressBar::new(STEPS))?;
         terminal::keep_below(line.clone());
         let (own_line, own_monitor) = (line.clone(), monitor.clone());
         let drawing = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(REDRAW_INTERVAL).await;
-                draw(&own_line, &own_monitor, is_finite);
+                draw(&own_line, &own_monitor);
             }
         });
         Some(Self { line, monitor, drawing })
@@ -67,18 +67,17 @@ impl StatusLine {
     }
 }
 
-fn draw(line: &ProgressBar, monitor: &Monitor, is_finite: bool) {
+fn draw(line: &ProgressBar, monitor: &Monitor) {
     let status = monitor.status();
-    let (totals, sample) = {
+    let (totals, share, sample) = {
         let history = monitor.history();
-        (history.totals, history.samples.back().cloned())
+        (history.totals, history.share_read(), history.samples.back().cloned())
     };
-    let share = totals.share_read.filter(|_| is_finite);
     if let Ok(style) = ProgressStyle::with_template(if share.is_some() { BAR } else { SPINNER }) {
         line.set_style(style.progress_chars("━╸━"));
     }
     line.set_position((share.unwrap_or(0.0) * STEPS as f64) as u64);
-    let mut parts = vec![batches(totals.batches), counted(totals.input_rows, "row")];
+    let mut parts = vec![batches(totals.batches), counted(totals.input_rows + totals.rows_in_hand, "row")];
     if let Some(sample) = sample {
         let levels = sample.levels;
         parts.push(rate(sample.input_rate));

@@ -16,6 +16,7 @@ use super::Ending;
 use super::inputs::{Input, Polling};
 use super::progress::{BatchTimer, timed};
 use super::run::Run;
+use crate::api::Unread;
 use crate::protocol::Order;
 
 pub async fn drive(run: &mut Run<'_>, stop: &CancellationToken) -> Result<Ending> {
@@ -24,6 +25,7 @@ pub async fn drive(run: &mut Run<'_>, stop: &CancellationToken) -> Result<Ending
     }
     let mut batches = Batches {
         trigger: run.query.trigger,
+        next_trigger: UNIX_EPOCH,
         commit_interval: run.query.checkpointing.async_progress,
         next_commit: Instant::now(),
         has_unsaved: false,
@@ -53,6 +55,7 @@ pub async fn drive(run: &mut Run<'_>, stop: &CancellationToken) -> Result<Ending
 struct Batches<'a, 'run> {
     run: &'a mut Run<'run>,
     trigger: Trigger,
+    next_trigger: SystemTime,
     /// With `asyncProgress`, as are the next two.
     commit_interval: Option<Duration>,
     next_commit: Instant,
@@ -75,13 +78,10 @@ impl Batches<'_, '_> {
         self.has_run = true;
 
         let mut next_timer = BatchTimer::start();
-        let is_back_to_back = match self.trigger {
-            // As in Spark, a batch that has run into the next one's time is followed at once.
-            Trigger::ProcessingTime(interval) => {
-                timer.elapsed() >= until_next_multiple(interval, timer.started_at)
-            }
-            trigger => trigger == Trigger::AvailableNow,
-        };
+        // As in Spark, a batch that has run into the next one's time is followed at once.
+        self.next_trigger = timer.started_at + until_next_multiple(self.trigger.interval(), timer.started_at);
+        let is_back_to_back = self.trigger != Trigger::Once
+            && (self.trigger.interval().is_zero() || self.next_trigger <= SystemTime::now());
         let mut planning = Ok(false);
         if self.run.ledger.record().planned.is_empty() && !self.stop.is_cancelled() {
             if is_back_to_back {
@@ -122,8 +122,8 @@ impl Batches<'_, '_> {
     /// Records a plan as soon as the trigger and the input allow. None if the query has ended.
     async fn wait_and_plan(&mut self) -> Result<Option<BatchTimer>> {
         let mut pause = match self.trigger {
-            Trigger::ProcessingTime(interval) if self.has_run => {
-                until_next_multiple(interval, SystemTime::now())
+            Trigger::ProcessingTime(interval) => {
+                self.next_trigger.duration_since(SystemTime::now()).unwrap_or_default().min(interval)
             }
             Trigger::Once if self.has_run => return Ok(None),
             _ => Duration::ZERO,
@@ -170,9 +170,11 @@ impl Batches<'_, '_> {
             ranges.extend(range.map(|range| (source.name.clone(), range)));
         }
         if looks && self.trigger.is_finite() {
-            let unread =
-                |input: &Input| input.coordinator.backlog(&self.run.ledger.position(input.index)).amount();
-            self.run.monitor.found_input(self.run.inputs.iter().map(unread).collect());
+            let unread = |input: &Input| {
+                Unread::of(input.index, &input.coordinator.backlog(&self.run.ledger.position(input.index)))
+            };
+            let unread = self.run.inputs.iter().filter_map(unread).collect();
+            self.run.monitor.history().find_input(unread);
         }
         (self.has_looked, timer.phases.look) = (true, started.elapsed());
         self.run.tend_inputs();

@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::inputs::Input;
 use super::ledger::Ledger;
 use super::load;
-use crate::api::{BatchSummary, Phases};
+use crate::api::{BatchSummary, Phases, Unread};
 use crate::protocol::{EpochReport, InputReport};
 use crate::query::Query;
 
@@ -173,7 +173,7 @@ impl Progress {
         let end = ledger.position(input.index);
         let start = std::mem::replace(&mut self.positions[input.index], end.clone());
         let backlog = input.coordinator.backlog(&end);
-        summary.unread.push(backlog.amount());
+        summary.unread.extend(Unread::of(input.index, &backlog));
         // A followed source is read past where it was last seen to end.
         let latest = backlog.latest.map(|mut latest| {
             for (split, offset) in latest.iter_mut().filter(|_| source.connector.can_follow()) {

@@ -379,6 +379,7 @@ impl<'a> Run<'a> {
                 self.awaited.snapshots -= 1;
                 self.committer.send(Request::Snapshot { shard, files });
             }
+            News::Reading { source, rows, bytes } => self.monitor.history().read_on(source, rows, bytes),
             News::Waiting { source, batch_id } => {
                 let own = self.inputs.iter_mut().filter(|input| input.index == source);
                 own.for_each(|input| input.waits_for = input.waits_for.max(Some(batch_id)));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, TryRecvError};
 use rillway_core::operator::{Output, Watermark};
@@ -20,6 +20,7 @@ use crate::shuffle::Signal;
 const RANGE_WAIT: Duration = Duration::from_millis(50);
 /// A quiet reader is asked this often whether its source has failed.
 const LONGEST_REST: Duration = Duration::from_secs(1);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
 pub fn run(
     routine: Routine,
@@ -116,6 +117,8 @@ impl SourceTask<'_> {
     fn read_range(&mut self, range: &Range) -> Result<()> {
         let found = latency::now();
         self.reader()?.begin(range)?;
+        self.reader()?.take_bytes_read();
+        let (mut told_rows, mut told_at) = (self.input.rows, Instant::now());
         loop {
             let read = latency::now();
             match self.reader()?.read(RANGE_WAIT)? {
@@ -123,6 +126,11 @@ impl SourceTask<'_> {
                 Read::Chunk(chunk) => self.push(Chunk { split: None, ..chunk }, found, read)?,
                 Read::Nothing => {}
                 Read::Finished => break,
+            }
+            if self.context.query.trigger.is_finite() && told_at.elapsed() >= PROGRESS_INTERVAL {
+                let (rows, bytes) = (self.input.rows - told_rows, self.reader()?.take_bytes_read());
+                self.context.reporter.send(News::Reading { source: self.source, rows, bytes });
+                (told_rows, told_at) = (self.input.rows, Instant::now());
             }
             self.context.waiter.check()?;
             // The next read may wait.

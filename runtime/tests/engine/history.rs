@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use rillway::api::history::History;
-use rillway::api::{BatchSummary, StageLoad};
+use rillway::api::{BatchSummary, StageLoad, Unread};
 
 fn batch(rows: u64, busy_millis: [u64; 2]) -> BatchSummary {
     let stage = |millis| {
@@ -50,11 +50,14 @@ fn a_flood_of_warnings_leaves_the_failure() {
 #[test]
 fn each_source_that_can_tell_counts_alike_in_the_share_read() {
     let mut history = History::default();
-    history.find_input(vec![Some(1_000_000), Some(10), None, Some(0)]);
-    assert_eq!(history.totals.share_read, Some(0.0));
-    history.end_batch(
-        &BatchSummary { unread: vec![Some(500_000), Some(0), None, Some(0)], ..batch(1, [1, 1]) },
-        0,
-    );
-    assert_eq!(history.totals.share_read, Some(0.75));
+    let bytes = |amount| Unread { source: 0, amount, is_in_bytes: true };
+    let records = |source, amount| Unread { source, amount, is_in_bytes: false };
+    history.find_input(vec![bytes(1_000_000), records(1, 10), records(3, 0)]);
+    assert_eq!(history.share_read(), Some(0.0));
+    history.read_on(0, 7, 250_000);
+    history.read_on(1, 5, 0);
+    assert_eq!((history.share_read(), history.totals.rows_in_hand), (Some(0.375), 12));
+    let unread = vec![bytes(500_000), records(1, 0), records(3, 0)];
+    history.end_batch(&BatchSummary { unread, ..batch(1, [1, 1]) }, 0);
+    assert_eq!((history.share_read(), history.totals.rows_in_hand), (Some(0.75), 0));
 }

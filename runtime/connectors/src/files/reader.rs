@@ -9,13 +9,16 @@ use rillway_core::{CHUNK_ROWS, Result};
 use super::coordinator::files_of;
 use super::listing::Folder;
 use super::share::Share;
-use super::{FileFormat, Scanner};
+use super::{FileFormat, Piece, Scanner};
 
 pub struct Reader {
     format: Arc<dyn FileFormat>,
     folder: Arc<Folder>,
     scanner: Box<dyn Scanner>,
     share: Share,
+    /// Of the pieces that the scanner has ended, and of those that it has.
+    bytes_read: u64,
+    bytes_in_hand: u64,
     /// What is left of an oversized chunk.
     rest: Option<Chunk>,
 }
@@ -27,7 +30,7 @@ impl Reader {
         scanner: Box<dyn Scanner>,
         share: Share,
     ) -> Self {
-        Self { format, folder, scanner, share, rest: None }
+        Self { format, folder, scanner, share, bytes_read: 0, bytes_in_hand: 0, rest: None }
     }
 
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
@@ -36,6 +39,8 @@ impl Reader {
                 return Ok(Some(chunk));
             }
             let pieces = self.share.next_helping();
+            self.bytes_read +=
+                std::mem::replace(&mut self.bytes_in_hand, pieces.iter().map(Piece::length).sum());
             if pieces.is_empty() {
                 return Ok(None);
             }
@@ -48,8 +53,11 @@ impl SourceReader for Reader {
     fn begin(&mut self, range: &Range) -> Result<()> {
         self.share
             .begin(&range.end, files_of(range)?, |file| self.format.can_split(&self.folder.name_of(file)));
-        self.scanner.begin(self.share.next_helping());
         Ok(())
+    }
+
+    fn take_bytes_read(&mut self) -> u64 {
+        std::mem::take(&mut self.bytes_read)
     }
 
     fn read(&mut self, _wait: Duration) -> Result<Read> {

@@ -16,6 +16,8 @@ const HEAD_BYTES: u64 = 64 << 10;
 /// The least that is worth opening a file again for.
 const LEAST_HELPING_ON_DISK: u64 = 2 << 20;
 const LEAST_HELPING_IN_STORE: u64 = 64 << 20;
+/// The largest helping is so many of the least, so that progress shows within a long batch.
+const MOST_HELPINGS: u64 = 16;
 
 /// The shares of one source's tasks in this process.
 #[derive(Clone, Default)]
@@ -82,24 +84,28 @@ impl Share {
 
     /// The next pieces to read, or none at the end. It takes half of what is left, so the rest can still go to a helper.
     pub fn next_helping(&mut self) -> Vec<Piece> {
-        let Some(neighbours) = &self.neighbours else {
-            return self.unread.lock().pieces.drain(..).map(|(piece, _)| piece).collect();
+        let (range, run_has_ended, is_done) = {
+            let own = self.unread.lock();
+            (own.range.clone(), own.run_has_ended.clone(), own.pieces.is_empty())
         };
-        if self.unread.lock().pieces.is_empty() {
-            let range = self.unread.lock().range.clone();
-            let taken = neighbours.take_over(&range, self.least_helping);
-            self.unread.lock().pieces.extend(taken.map(|piece| (piece, true)));
-        }
-        self.unread.lock().take_first_half(self.least_helping)
+        let neighbours = self.neighbours.as_ref().filter(|_| is_done);
+        let taken = neighbours.and_then(|all| all.take_over(&range, &run_has_ended, self.least_helping));
+        let mut own = self.unread.lock();
+        own.pieces.extend(taken.map(|piece| (piece, true)));
+        own.take_first_half(self.least_helping)
     }
 }
 
 impl Neighbours {
     /// From the far end of the share that has most left. Its taker reads it before the same barrier as its owner would.
-    fn take_over(&self, range: &Position, least: u64) -> Option<Piece> {
+    fn take_over(&self, range: &Position, run_has_ended: &CancellationToken, least: u64) -> Option<Piece> {
         let all: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
         let slowest = all.iter().max_by_key(|unread| unread.lock().spare_bytes(range))?;
         let mut unread = slowest.lock();
+        // A task that was stuck may outlive its run, and would take the next run's rows with it.
+        if run_has_ended.is_cancelled() {
+            return None;
+        }
         let wanted = Some(unread.spare_bytes(range)).filter(|spare| *spare > 0)? / 2;
         let (last, _) = unread.pieces.back_mut()?;
         let tail = last.bytes.end.checked_sub(wanted).and_then(|at| last.cut_off(at, least));
@@ -109,7 +115,7 @@ impl Neighbours {
 
 impl Unread {
     fn bytes(&self) -> u64 {
-        self.pieces.iter().map(|(piece, _)| piece.bytes.end - piece.bytes.start).sum()
+        self.pieces.iter().map(|(piece, _)| piece.length()).sum()
     }
 
     fn spare_bytes(&self, range: &Position) -> u64 {
@@ -118,14 +124,14 @@ impl Unread {
     }
 
     fn take_first_half(&mut self, least: u64) -> Vec<Piece> {
-        let (mut wanted, mut taken) = ((self.bytes() / 2).max(least), Vec::new());
+        let (mut wanted, mut taken) = ((self.bytes() / 2).clamp(least, MOST_HELPINGS * least), Vec::new());
         while wanted > 0
             && let Some((mut piece, can_be_cut)) = self.pieces.pop_front()
         {
             if can_be_cut && let Some(rest) = piece.cut_off(piece.bytes.start + wanted.max(least), least) {
                 self.pieces.push_front((rest, true));
             }
-            wanted = wanted.saturating_sub(piece.bytes.end - piece.bytes.start);
+            wanted = wanted.saturating_sub(piece.length());
             taken.push(piece);
         }
         taken
@@ -133,6 +139,10 @@ impl Unread {
 }
 
 impl Piece {
+    pub fn length(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
     /// Its bytes from `at` on, unless either part would be too short.
     fn cut_off(&mut self, at: u64, least: u64) -> Option<Self> {
         let is_worth_it = at >= self.bytes.start + least && at + least <= self.bytes.end;

@@ -120,6 +120,17 @@ fn a_task_that_ends_early_helps_only_with_its_own_range_and_run() {
         ids.sort_unstable();
         assert!(!is_same_run || ids.into_iter().eq(0..rows));
     }
+
+    // One of a run that has ended has nothing of its own left, and takes nothing of the next run's.
+    let ended = CancellationToken::new();
+    let mut stuck = reader(1, true, &ended);
+    read_range(stuck.as_mut(), &range).unwrap();
+    ended.cancel();
+    let mut next = reader(0, true, &CancellationToken::new());
+    next.begin(&range).unwrap();
+    assert!(matches!(stuck.read(Duration::ZERO), Ok(Read::Finished)));
+    while !matches!(next.read(Duration::ZERO).unwrap(), Read::Finished) {}
+    assert_eq!(next.take_bytes_read(), 12_000_000);
 }
 
 #[test]

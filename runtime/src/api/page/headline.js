@@ -19,18 +19,22 @@ const PHASES = {
   Displaced: ["bad", "Displaced"],
 };
 
-/** @type {(sample: Sample) => number} */
-const lagOf = (sample) => sample.lagRecords ?? sample.lagBytes ?? 0;
-
-/** @type {(samples: Sample[]) => boolean} */
-function isLagGrowing(samples) {
-  const recent = samples.slice(-TREND_SAMPLES);
-  const third = Math.floor(recent.length / 3);
+/** @type {(samples: Sample[], unit: "lagRecords" | "lagBytes") => boolean} */
+function isLagGrowing(samples, unit) {
+  const lags = samples.slice(-TREND_SAMPLES).map((sample) => sample[unit] ?? 0);
+  const third = Math.floor(lags.length / 3);
   if (third === 0) return false;
+  // Some records are always on their way. A file that waits was left out of a batch.
+  const least = unit === "lagRecords" ? 2 * samples[samples.length - 1].inputRate : 0;
   // Whole thirds are compared, since lag rises and falls with each batch.
-  const [early, late] = [recent.slice(0, third).map(lagOf), recent.slice(-third).map(lagOf)];
-  const last = recent[recent.length - 1];
-  return Math.min(...late) > Math.max(...early) && lagOf(last) > 2 * last.inputRate;
+  return Math.min(...lags.slice(-third)) > Math.max(least, ...lags.slice(0, third));
+}
+
+/** @type {(sample: Sample | undefined) => [value: string | false, unit: string]} */
+function lag(sample) {
+  const files = sample?.lagBytes != null && amount(sample.lagBytes, BYTES);
+  if (sample?.lagRecords == null) return [files, ""];
+  return [amount(sample.lagRecords), sample.lagBytes ? `records, ${files}` : "records"];
 }
 
 /** @type {(overview: Overview) => Verdict} */
@@ -42,7 +46,9 @@ function judge({ status, trigger, samples, now, lastTrigger }) {
   }
   if (["availableNow", "once"].includes(trigger.kind)) return ["good", "Running", "It ends when it has read its input."];
   if (!last) return ["quiet", "Running", "The first figures are on their way."];
-  if (isLagGrowing(samples)) return ["warn", "Falling behind", "Input arrives faster than it is read, and the lag grows."];
+  if (isLagGrowing(samples, "lagRecords") || isLagGrowing(samples, "lagBytes")) {
+    return ["warn", "Falling behind", "Input arrives faster than it is read, and the lag grows."];
+  }
   const isTimed = trigger.kind === "processingTime" && trigger.intervalMs > 0;
   if (isTimed && samples.slice(-3).every((sample) => (sample.longestBatchMs ?? 0) > trigger.intervalMs)) {
     return ["warn", "Behind its trigger", `Batches take longer than ${duration(trigger.intervalMs)}.`];
@@ -76,11 +82,10 @@ function tiles({ samples, commits, now, trigger }) {
   const [last, commit] = [samples.at(-1), commits.at(-1)];
   const isRealTime = trigger?.kind === "realTime";
   const took = samples.map((sample) => (isRealTime ? sample.latencyP99Ms : sample.longestBatchMs)).findLast((ms) => ms !== null);
-  const inBytes = last?.lagRecords == null && last?.lagBytes != null;
   return [
     ["Input", !!last && amount(last.inputRate), "rows/s"],
     ["Output", !!last && amount(last.outputRate), "rows/s"],
-    ["Lag", inBytes ? amount(lagOf(last), BYTES) : last?.lagRecords != null && amount(last.lagRecords), inBytes ? "" : "records"],
+    ["Lag", ...lag(last)],
     [isRealTime ? "Latency" : "Batch time", took != null && duration(took), isRealTime ? "p99" : ""],
     ["State", !!last && amount(last.stateRows), last?.stateRows === 1 ? "entry" : "entries"],
     ["Last checkpoint", !!commit && age(now - commit.time), "ago"],

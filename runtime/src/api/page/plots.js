@@ -14,7 +14,12 @@ const plots = [];
 /** @type {(overview: import("./api.js").Overview) => Spec[]} */
 function specs({ trigger, samples }) {
   const isRealTime = trigger?.kind === "realTime";
-  const inRecords = samples.some((sample) => sample.lagRecords !== null);
+  /** @type {Spec[]} */
+  const lags = [
+    { title: "Lag", series: [{ name: "unread records", of: (sample) => sample.lagRecords }], lacking: "The sources do not tell." },
+    { title: "Lag", series: [{ name: "unread files", of: (sample) => sample.lagBytes }], scale: BYTES, lacking: NO_BATCH },
+  ];
+  const told = lags.filter(({ series }) => samples.some((sample) => series[0].of(sample) !== null));
   /** @type {(name: string) => import("./plot.js").Series} */
   const phase = (name) => ({ name, of: (sample) => sample.phasesMs[name] });
   return [
@@ -44,16 +49,7 @@ function specs({ trigger, samples }) {
       series: (isRealTime ? ["commit"] : ["execute", "commit", "plan", "look"]).map(phase),
       lacking: NO_BATCH,
     },
-    {
-      title: "Lag",
-      scale: inRecords ? undefined : BYTES,
-      series: [
-        inRecords
-          ? { name: "unread records", of: (sample) => sample.lagRecords }
-          : { name: "unread files", of: (sample) => sample.lagBytes },
-      ],
-      lacking: "The sources do not tell.",
-    },
+    ...(told.length > 0 ? told : [lags[0]]),
     {
       title: "Watermark",
       scale: MILLIS,
@@ -71,5 +67,6 @@ export function showPlots(overview) {
     plots.push(new Plot());
     byId("plots").append(plots[plots.length - 1].element);
   }
+  for (const spare of plots.splice(wanted.length)) spare.element.remove();
   wanted.forEach((spec, index) => plots[index].draw(spec, overview.samples));
 }
