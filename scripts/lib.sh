@@ -105,7 +105,7 @@ download_helm() {
   say "Downloading $archive"
   mkdir -p "$1/bin"
   (
-    cd "$1"
+    cd "$1" || exit
     curl -fsSL --retry 3 --remote-name-all "https://get.helm.sh/$archive"{,.sha256sum}
     sha256sum --check --quiet "$archive.sha256sum"
     tar -xzf "$archive" -C bin --strip-components 1 "$platform/helm"
@@ -162,7 +162,7 @@ debootstrap_into() {
 # Builds bin/rillway, unless these arguments name another program.
 need_release() { [[ " $*" == *" --rillway"[\ =]* ]] || scripts/build; }
 
-# The folder of a cargo profile: debug or release.
+# The folder of a cargo profile: debug, release or dist.
 profile_dir() { realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}/$1"; }
 
 # Makes cargo compile this workspace's own crates again. Dependencies and incremental caches stay.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Refusal, interval};
+use crate::{Refusal, interval, rules};
 
 pub fn check_count(place: &str, count: Option<u32>, most: u32) -> Result<(), Refusal> {
     match count {
@@ -15,4 +15,11 @@ pub fn check_count(place: &str, count: Option<u32>, most: u32) -> Result<(), Ref
 
 pub fn read_interval(place: &str, text: &str) -> Result<Duration, Refusal> {
     interval::parse(text).map_err(|problem| Refusal::new(place, problem))
+}
+
+pub fn read_positive_interval(place: &str, text: Option<&str>) -> Result<Option<Duration>, Refusal> {
+    match text.map(|text| read_interval(place, text)).transpose()? {
+        Some(Duration::ZERO) => Err(Refusal::new(place, rules::LONGER_THAN_ZERO)),
+        interval => Ok(interval),
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{check_count, read_interval};
+use crate::fields::{check_count, read_positive_interval};
 use crate::{Refusal, rules};
 
 /// What follows a failure. The first retry is immediate, and then the delay doubles.
@@ -79,11 +79,7 @@ impl RestartPolicy {
     pub fn of(spec: Option<&RestartSpec>) -> Result<Self, Refusal> {
         let (Some(spec), default) = (spec, Self::default()) else { return Ok(Self::default()) };
         let read = |field: &str, text: &Option<String>| {
-            let place = format!("spec.restart.{field}");
-            match text.as_deref().map(|text| read_interval(&place, text)).transpose()? {
-                Some(Duration::ZERO) => Err(Refusal::new(place, rules::LONGER_THAN_ZERO)),
-                interval => Ok(interval),
-            }
+            read_positive_interval(&format!("spec.restart.{field}"), text.as_deref())
         };
         let (initial, most) =
             (read("initialBackoff", &spec.initial_backoff)?, read("maxBackoff", &spec.max_backoff)?);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::checkpoint::Checkpointing;
 use crate::driver::OPERATORS_VARIABLES;
-use crate::fields::{check_count, read_interval};
+use crate::fields::{check_count, read_interval, read_positive_interval};
 use crate::python::check_reference;
 use crate::restart::RestartPolicy;
 use crate::spec::{OptionMap, OutputMode, StreamingQuerySpec, TableSpec, TriggerSpec, WatermarkSpec};
@@ -36,12 +36,8 @@ impl Trigger {
             (None, None, Some(_), None) => Ok(Self::Once),
             (None, None, None, Some(real_time)) => {
                 let place = "spec.trigger.realTime.checkpointInterval";
-                let given =
-                    real_time.checkpoint_interval.map(|text| read_interval(place, &text)).transpose()?;
-                match given.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL) {
-                    Duration::ZERO => Err(Refusal::new(place, rules::LONGER_THAN_ZERO)),
-                    checkpoint_interval => Ok(Self::RealTime { checkpoint_interval }),
-                }
+                let given = read_positive_interval(place, real_time.checkpoint_interval.as_deref())?;
+                Ok(Self::RealTime { checkpoint_interval: given.unwrap_or(DEFAULT_CHECKPOINT_INTERVAL) })
             }
             _ => Err(Refusal::new("spec.trigger", rules::ONE_TRIGGER)),
         }
@@ -118,10 +114,7 @@ pub fn validate(spec: &StreamingQuerySpec) -> Result<(), Refusal> {
 /// How often the table with this index is read again, if it is.
 pub fn refresh_interval(index: usize, table: &TableSpec) -> Result<Option<Duration>, Refusal> {
     let place = format!("spec.tables[{index}].refreshInterval");
-    match table.refresh_interval.as_deref().map(|text| read_interval(&place, text)).transpose()? {
-        Some(Duration::ZERO) => Err(Refusal::new(place, rules::LONGER_THAN_ZERO)),
-        interval => Ok(interval),
-    }
+    read_positive_interval(&place, table.refresh_interval.as_deref())
 }
 
 fn check_outputs(spec: &StreamingQuerySpec) -> Result<(), Refusal> {

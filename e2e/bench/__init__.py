@@ -1,1 +1,1 @@
-"""Measures an optimised build: throughput from JSON files, the cost of idling, and start-up."""
+"""Measures an optimised build: alone, beside Spark and Flink, and on the test cluster."""

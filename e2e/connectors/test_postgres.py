@@ -181,6 +181,7 @@ def test_tls_and_credentials(job, database, certificates):
     trusted = "sslrootcert=keys/ca.crt&sslmode=verify"
     assert "password authentication failed" in error_with("", password="mistaken")
     assert "certificate verify failed" in error_with("sslmode=verify-full")
+    assert "certificate verify failed" in error_with("sslmode=require&sslrootcert=system")
     assert "certificate verify failed" in error_with(f"{trusted}-full", "localhost")
     assert "certificate" in error_with(f"{trusted}-full", user="client")
     job.add_ids([1])
@@ -201,6 +202,8 @@ def test_edits_and_losses_that_would_spoil_a_mirror_are_refused(job, database):
     job.write("postgres", **database.options("t", **UPSERT))
     database.run("ALTER TABLE t ALTER amount TYPE numeric(9,2)")
     assert "is numeric(9,2) in" in job.error(2)
+    database.run("ALTER TABLE t ALTER amount TYPE numeric(9,-2)")
+    assert "is numeric(9,-2) in" in job.error(2)
     database.run("DROP TABLE t")
     assert "is gone" in job.error(2)
 

@@ -166,6 +166,8 @@ def test_files_are_archived_once_committed_and_a_new_one_of_an_old_name_stays(jo
         "id INT", cleanSource="archive", sourceArchiveDir="in/done", recursiveFileLookup=True
     )
     assert "would be read as input" in job.error(2)
+    job.read_files("id INT", cleanSource="archive", sourceArchiveDir="/")
+    assert "moved onto itself" in job.error(2)
 
 
 def test_a_file_whose_batch_failed_is_not_deleted(job):

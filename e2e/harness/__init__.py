@@ -1,1 +1,1 @@
-"""Drives the test cluster. Everything here runs under `scripts/cluster exec`."""
+"""What tests and benchmarks share. A module that imports `node` needs `scripts/cluster exec`."""

@@ -23,3 +23,13 @@ def family(pid: int) -> list[Path]:
         with suppress(OSError):
             found += children.read_text().split()
     return [entry, *(member for child in found for member in family(int(child)))]
+
+
+def family_cpu_seconds(pid: int) -> float:
+    """A descendant that ended with nobody waiting is missed."""
+    seconds = 0.0
+    for entry in family(pid):
+        # A short-lived child may have ended.
+        with suppress(OSError):
+            seconds += cpu_seconds(entry, with_ended_children=True)
+    return seconds

@@ -189,3 +189,12 @@ def test_the_lag_counts_what_arrived_during_a_batch_that_outlasted_its_trigger(l
     )
     first, *_ = wait.until("a sample", lambda: launch.overview()["samples"])
     assert first["lagBytes"] == len('{"value": 1}\n')
+
+
+def test_a_driver_that_logs_nothing_still_waits_for_executors(launch):
+    launch.env["RILLWAY_LOG"] = "off"
+    launch.define()
+    launch.start("driver", launch.address, "driver", "query.yaml", "--listen", launch.address)
+    phases = {"WaitingForSlots", "Running"}
+    (phase,) = wait.until("a plan", lambda: phases & {launch.overview()["status"]["phase"]})
+    assert phase == "WaitingForSlots"

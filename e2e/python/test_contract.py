@@ -346,3 +346,8 @@ def test_args_read_variables_256_keys_overlap_and_no_function_is_folded(project)
     assert set(texts) == {"$(WORD) is this"}
     assert max(in_flight) == 256
     assert sorted(ticks) == list(range(1, 513))
+
+
+def test_a_sink_refuses_a_line_separator_that_yaml_left_unescaped(project):
+    project.define("", {"sink": {"format": "json", "options": {"path": "out", "lineSep": "\\n"}}})
+    assert "a backslash and a letter" in project.error(2)

@@ -40,6 +40,7 @@ def calling(name):
             "cannot be called with (size=...)",
         ),
         ("", calling("user:f"), "spec.functions[0].python (user:f): `user` has no `f`"),
+        ("text = ''", calling("user:text.uper"), "`str` has no `uper`. Did you mean `upper`?"),
         ("", calling("user.py"), "write it as `module:name`"),
         (
             "def f(): pass",

@@ -1,1 +1,1 @@
-"""Kills real processes that write Parquet to MinIO, and checks that each row is there once."""
+"""The long checks: kills while Parquet is written, many executors, and the built image."""

@@ -2,11 +2,11 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use arrow_flight::FlightData;
 use futures::StreamExt;
-use rillway_core::{CancellationToken, Error, ErrorKind, Result};
+use rillway_core::{CancellationToken, Error, Result};
 use rillway_storage::runs;
 use rillway_telemetry::logs;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -51,16 +51,18 @@ impl Executor {
         registration: &Registration,
         stop: &CancellationToken,
     ) -> Result<()> {
-        let Some((reports, commands)) =
-            stop.run_until_cancelled(self.register(driver, registration)).await.transpose()?
-        else {
+        let registering =
+            client::keep_trying(CONNECT_DEADLINE, CONNECT_PAUSE, || self.register(driver, registration));
+        let Some((reports, commands)) = stop.run_until_cancelled(registering).await.transpose()? else {
             return Ok(());
         };
         tracing::info!("registered with the driver at {driver}, with {} slots", registration.slots);
         let to_driver = reports.downgrade();
         logs::watch_warnings(move |line| {
             let report = Report { run: 0, news: News::Warning(line.message.clone()) };
-            let _ = to_driver.upgrade().map(|reports| reports.send(report));
+            if let Some(reports) = to_driver.upgrade() {
+                let _ = reports.send(report);
+            }
         });
         let leaving = async {
             stop.cancelled().await;
@@ -115,30 +117,18 @@ impl Executor {
         }
     }
 
-    /// The driver may not be listening yet, nor a sidecar that stands in the way.
     async fn register(
         &self,
         driver: &str,
         registration: &Registration,
     ) -> Result<(UnboundedSender<Report>, Streaming<FlightData>)> {
-        let started = Instant::now();
-        loop {
-            let (reports, outgoing) = unbounded_channel::<Report>();
-            // A report that cannot be sent ends the stream, which the driver takes for the executor's loss.
-            let outgoing =
-                tokio_stream::StreamExt::map_while(UnboundedReceiverStream::new(outgoing), |report| {
-                    wire::encode(&report).ok()
-                });
-            let outgoing = futures::stream::iter([wire::encode(registration)?]).chain(outgoing);
-            match client::exchange(driver, Purpose::Control, &self.host.token, outgoing).await {
-                Err(error)
-                    if error.kind() == ErrorKind::Unavailable && started.elapsed() < CONNECT_DEADLINE =>
-                {
-                    tokio::time::sleep(CONNECT_PAUSE).await
-                }
-                outcome => return Ok((reports, outcome?)),
-            }
-        }
+        let (reports, outgoing) = unbounded_channel::<Report>();
+        // A report that cannot be sent ends the stream, which the driver takes for the executor's loss.
+        let outgoing = tokio_stream::StreamExt::map_while(UnboundedReceiverStream::new(outgoing), |report| {
+            wire::encode(&report).ok()
+        });
+        let outgoing = futures::stream::iter([wire::encode(registration)?]).chain(outgoing);
+        Ok((reports, client::exchange(driver, Purpose::Control, &self.host.token, outgoing).await?))
     }
 
     async fn deploy(

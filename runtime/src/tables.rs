@@ -1,8 +1,8 @@
-//! Loads a query's static tables, once for each process, and keeps them fresh.
+//! Loads a query's static tables, once for all of a process's tasks in a run, and keeps them fresh.
 
 use std::sync::Arc;
 
-use rillway_core::table::{TableRows, Tables};
+use rillway_core::table::Tables;
 use rillway_core::{CancellationToken, Result};
 use rillway_crds::validate::refresh_interval;
 
@@ -12,9 +12,7 @@ use crate::query::Query;
 pub async fn load(query: &Arc<Query>, cancel: &CancellationToken) -> Result<Tables> {
     let mut rows = Vec::new();
     for table in &query.tables {
-        rows.push(TableRows::from(
-            table.connector.load().await.map_err(|error| error.at(format_args!("table `{}`", table.name)))?,
-        ));
+        rows.push(table.load().await?);
     }
     let tables = Tables::new(rows.into());
     for (index, spec) in query.spec().tables.iter().enumerate() {

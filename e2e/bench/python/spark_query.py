@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.functions import expr
 
 from bench.python import totals
+from harness.proc import family_cpu_seconds
 
 STATE_STORES = "org.apache.spark.sql.execution.streaming.state"
 CHECKPOINTING = "org.apache.spark.sql.execution.streaming.checkpointing"
@@ -28,20 +28,6 @@ SETTINGS = {
     "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
     "spark.sql.streaming.checkpointFileManagerClass": FILE_MANAGER,
 }
-
-
-def cpu_seconds() -> float:
-    """Of this process and all below it. A worker that ended with nobody waiting is missed."""
-    processes = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            processes[stat.parent.name] = stat.read_text().rpartition(")")[2].split()
-
-    def ticks(process: str) -> int:
-        children = (child for child, fields in processes.items() if fields[1] == process)
-        return sum(map(int, processes[process][11:15])) + sum(map(ticks, children))
-
-    return ticks(str(os.getpid())) / os.sysconf("SC_CLK_TCK")
 
 
 def run(spark: SparkSession, job: dict[str, Any], name: str) -> list[Any]:
@@ -66,9 +52,9 @@ def main(job: dict[str, Any]) -> None:
         .getOrCreate() as spark
     ):
         run(spark, job, "warmUp")
-        before = cpu_seconds()
+        before = family_cpu_seconds(os.getpid())
         events = run(spark, job, "input")
-        result = {"cpuSeconds": cpu_seconds() - before, "events": events}
+        result = {"cpuSeconds": family_cpu_seconds(os.getpid()) - before, "events": events}
     Path("result.json").write_text(json.dumps(result))
 
 

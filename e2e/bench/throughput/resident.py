@@ -12,14 +12,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from bench.peers import without_installations
 from bench.process import Process, Usage
 from harness.modes import Json
-from harness.proc import cpu_seconds, family, memory_bytes
-
-T = TypeVar("T")
+from harness.proc import family, family_cpu_seconds, memory_bytes
 
 # The collector that costs least in all, at the price of pauses.
 THROUGHPUT_JVM = ["-XX:+UseParallelGC"]
@@ -41,10 +38,10 @@ class Resident:
         (home / "draft.json").write_text(json.dumps(describe(home), indent=2))
         (home / "draft.json").rename(home / "job.json")
         self._wait_for(home / "started")
-        started, before = time.perf_counter(), self._cpu_seconds()
+        started, before = time.perf_counter(), family_cpu_seconds(self._process.pid)
         self._wait_for(home / "done")
-        wall, cpu = time.perf_counter() - started, self._cpu_seconds() - before
-        return Usage(wall, cpu, max(self._each(lambda entry: memory_bytes(entry, "VmHWM")))), home
+        wall, cpu = time.perf_counter() - started, family_cpu_seconds(self._process.pid) - before
+        return Usage(wall, cpu, max(self._peak_bytes())), home
 
     def _wait_for(self, file: Path) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -53,14 +50,11 @@ class Resident:
                 raise self._process.failure(f"a job took over {_PATIENCE_SECONDS} seconds")
             self._process.keep_running(_POLL_SECONDS)
 
-    def _cpu_seconds(self) -> float:
-        return sum(self._each(lambda entry: cpu_seconds(entry, with_ended_children=True)))
-
-    def _each(self, read: Callable[[Path], T]) -> Iterator[T]:
+    def _peak_bytes(self) -> Iterator[int]:
         for entry in family(self._process.pid):
             # A short-lived child may have ended.
             with suppress(OSError, IndexError):
-                yield read(entry)
+                yield memory_bytes(entry, "VmHWM")
 
 
 @contextmanager

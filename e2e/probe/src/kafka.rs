@@ -1,4 +1,4 @@
-//! The Kafka clients that the stopwatch and the floor share.
+//! The Kafka clients that the commands share.
 
 use std::sync::OnceLock;
 use std::time::Duration;

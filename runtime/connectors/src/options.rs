@@ -1,12 +1,14 @@
 //! Checks that every connector makes of its options and its schema.
 
+use std::sync::Arc;
+
 use arrow::datatypes::{Schema, SchemaRef};
 use rillway_core::options::Options;
 use rillway_core::{Error, Result, types};
 use rillway_crds::suggest;
 use rillway_storage::location::{Location, Places};
 
-use crate::formats::conform::same_name;
+use crate::formats::conform::{repeated_name, same_name};
 use crate::{SinkConfig, SourceConfig};
 
 /// Refuses any option that is not `known`. Those that are `unsupported` are Spark's, so they are no typos.
@@ -55,6 +57,16 @@ pub fn find_column(name: &str, schema: &Schema) -> Result<Option<usize>, String>
     }
 }
 
+pub fn line_separator(options: &Options) -> Result<Option<Arc<str>>> {
+    options.read("lineSep", |text| match text {
+        "" => Err("it must have at least one character.".to_owned()),
+        "\\n" | "\\r\\n" | "\\r" => {
+            Err("this is a backslash and a letter. In YAML, put it in double quotes.".to_owned())
+        }
+        _ => Ok(Arc::from(text)),
+    })
+}
+
 /// Names with commas between, in order and each once.
 pub fn list(text: &str) -> Vec<String> {
     let mut names: Vec<String> =
@@ -74,11 +86,10 @@ impl SinkConfig<'_> {
     }
 
     pub(crate) fn require_distinct_names(&self) -> Result<()> {
-        let mut names = hashbrown::HashSet::new();
-        match self.schema.fields().iter().find(|field| !names.insert(field.name().to_lowercase())) {
+        match repeated_name(self.schema.fields()) {
             Some(twin) => Err(self.refuse_columns(format_args!(
                 "two columns are named {}. Give one an alias.",
-                types::quoted(twin.name())
+                types::quoted(twin)
             ))),
             None => Ok(()),
         }
@@ -99,11 +110,7 @@ impl SourceConfig<'_> {
 
 /// A URL without its user, password and query.
 pub fn without_secrets(url: &str) -> String {
-    let (scheme, rest) = url
-        .split_inclusive("://")
-        .next()
-        .zip(url.split_once("://"))
-        .map_or(("", url), |(scheme, (_, rest))| (scheme, rest));
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
     let (front, query) = rest.split_once('?').unwrap_or((rest, ""));
     // Either the `?` or the `@` may be part of a password.
     let shown = if query.contains('@') { "..." } else { front.rsplit('@').next().unwrap_or_default() };

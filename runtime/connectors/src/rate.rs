@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, Int64Array, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use async_trait::async_trait;
 use rillway_core::source::{
@@ -14,6 +14,7 @@ use rillway_core::{CHUNK_ROWS, Error, Result, types};
 use rillway_crds::interval;
 use serde_json::Value;
 
+use crate::formats::batch_of;
 use crate::{MOST_TASKS, SourceConfig};
 
 /// In a range under `realTime`, unless a millisecond has more.
@@ -248,12 +249,11 @@ impl SourceReader for Reader {
         let values: Vec<i64> = self.values.clone().step_by(self.context.tasks).take(CHUNK_ROWS).collect();
         let Some(last) = values.last() else { return Ok(Read::Finished) };
         self.values.start = last + self.context.tasks as i64;
-        let options = RecordBatchOptions::new().with_row_count(Some(values.len()));
         let appended = self.due_micros(&values);
         let due = TimestampMicrosecondArray::from(appended.clone()).with_data_type(types::timestamp());
         let all: [ArrayRef; 2] = [Arc::new(due), Arc::new(Int64Array::from(values))];
         let columns = self.context.columns.iter().map(|column| all[*column].clone()).collect();
-        let batch = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?;
+        let batch = batch_of(&self.schema, columns, appended.len())?;
         Ok(Read::Chunk(Chunk { appended, ..Chunk::of(batch) }))
     }
 }

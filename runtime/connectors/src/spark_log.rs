@@ -36,6 +36,13 @@ pub struct Part {
     pub summary: Option<Value>,
 }
 
+impl Part {
+    pub fn of_commit(parts: &[Value]) -> Result<Vec<Self>> {
+        let parts = parts.iter().map(Self::deserialize).collect::<Result<Vec<_>, _>>();
+        parts.map_err(|error| Error::damaged(format_args!("a commit does not list its files: {error}")))
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Line {

@@ -86,7 +86,7 @@ impl Service {
         builder.user_agent("rillway").build().map_err(|error| Error::unavailable(causes(&error)))
     }
 
-    /// Sends again after a failed connection, a timeout, 408, 425, 429 or a server's error.
+    /// Sends again after a failed connection, a timeout, 408, 425, 429, or any 5xx but 501.
     pub async fn send(&self, doing: &str, request: impl Fn(&Client) -> RequestBuilder) -> Result<Reply> {
         let client = self.client.get_or_try_init(async || self.build_client()).await?;
         let (started, mut backoff) = (Instant::now(), FIRST_PAUSE);

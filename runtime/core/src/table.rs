@@ -19,6 +19,9 @@ pub trait Table: Send + Sync {
 
 pub type TableRows = Arc<[RecordBatch]>;
 
+/// Computes a static query's rows from the tables.
+pub type StaticRows = dyn Fn(&Tables) -> Result<RecordBatch> + Send + Sync;
+
 pub struct NamedTable {
     pub name: String,
     pub schema: SchemaRef,

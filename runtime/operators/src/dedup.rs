@@ -14,9 +14,10 @@ use rillway_core::operator::{
 };
 use rillway_core::state::StateStore;
 
+use crate::due_queue::DueQueue;
 use crate::expression::{Expression, batch_of, evaluate};
 use crate::key_table::{KeyTable, Slot};
-use crate::state::{self, DueQueue};
+use crate::state;
 
 /// Its input's first column is the encoded key, which its output lacks.
 #[derive(Clone)]

@@ -1,7 +1,8 @@
-//! The streaming operators. They know nothing of threads, networks or object stores.
+//! The streaming operators. They know nothing of networks or object stores, and only a table's join starts threads.
 
 pub mod aggregate;
 pub mod dedup;
+mod due_queue;
 pub mod event_time;
 pub mod expand;
 pub mod expression;
@@ -9,6 +10,7 @@ pub mod join;
 mod key_index;
 pub mod key_table;
 pub mod order;
+mod shared_keys;
 mod slot_set;
 mod state;
 pub mod stateless;

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListArray, UInt32Array, new_null_array,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, ListArray, UInt32Array, new_null_array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{interleave, nullif, take};
 use arrow::datatypes::DataType;
-use rillway_core::{Error, Result, types};
+use rillway_core::{Error, Result, row, types};
 
 /// What [`weight`] counts for a value, besides its text or its parts.
 pub const VALUE_BYTES: usize = 8;
@@ -167,6 +167,11 @@ pub fn gather(values: &dyn Array, indexes: impl Iterator<Item = Option<usize>>) 
         return Ok(new_null_array(values.data_type(), indexes.len()));
     }
     Ok(take(values, &indexes, None)?)
+}
+
+/// Bytes for each value, which are equal where Spark finds the values equal.
+pub fn identities(values: &ArrayRef) -> Result<BinaryArray> {
+    row::encode_keys(std::slice::from_ref(values), values.len())
 }
 
 /// About how many bytes a copy of these rows takes.

@@ -104,7 +104,9 @@ impl Cluster {
                 monitor.clone(),
             )),
         })?;
-        tracing::info!("executors register at {}", cluster.address.insert(advertise(bound)?));
+        let address = advertise(bound)?;
+        tracing::info!("executors register at {address}");
+        cluster.address = Some(address);
         Ok(cluster)
     }
 

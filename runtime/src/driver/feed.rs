@@ -6,10 +6,9 @@ use rillway_core::operator::Watermark;
 use rillway_core::source::{Limit, Position};
 use tokio::time::Instant;
 
-use super::inputs::Polling;
 use super::marks::Justified;
-use super::progress::timed;
 use super::run::Run;
+use super::timing::{Polling, timed};
 use crate::protocol::Order;
 
 pub struct Feed {

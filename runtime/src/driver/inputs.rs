@@ -1,7 +1,5 @@
 //! The driver's side of each source that the query reads: its coordinator, and its state such as seen files.
 
-use std::time::Duration;
-
 use rillway_core::Result;
 use rillway_core::entries::Due;
 use rillway_core::key_group::{KeyGroup, KeyGroups};
@@ -121,22 +119,4 @@ async fn read_state(location: Location, contents: Contents) -> Result<Vec<(Vec<u
         Ok(state)
     })
     .await
-}
-
-/// How long to pause before looking for input again. It is short after input and grows while there is none, up
-/// to where looking takes a small share of the time.
-#[derive(Clone, Copy, Default)]
-pub struct Polling(Duration);
-
-impl Polling {
-    const SHORTEST: Duration = Duration::from_millis(5);
-    const CHEAP_LONGEST: Duration = Duration::from_millis(100);
-    const LONGEST: Duration = Duration::from_secs(1);
-    const PAUSES_FOR_A_LOOK: u32 = 250;
-
-    pub fn pause_after(&mut self, found_input: bool, look_took: Duration) -> Duration {
-        let longest = (look_took * Self::PAUSES_FOR_A_LOOK).clamp(Self::CHEAP_LONGEST, Self::LONGEST);
-        self.0 = if found_input { Self::SHORTEST } else { (self.0 * 5 / 4).clamp(Self::SHORTEST, longest) };
-        self.0
-    }
 }

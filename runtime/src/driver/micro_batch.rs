@@ -13,9 +13,9 @@ use rillway_crds::validate::Trigger;
 use rillway_storage::record::PlannedBatch;
 
 use super::Ending;
-use super::inputs::{Input, Polling};
-use super::progress::{BatchTimer, timed};
+use super::inputs::Input;
 use super::run::Run;
+use super::timing::{BatchTimer, Polling, timed};
 use crate::api::Unread;
 use crate::protocol::Order;
 

@@ -18,6 +18,7 @@ mod rtm_metrics;
 mod run;
 pub(crate) mod succession;
 mod takeover;
+mod timing;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

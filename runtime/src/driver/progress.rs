@@ -1,10 +1,9 @@
 //! Describes a batch as Spark's `StreamingQueryProgress`.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use rillway_core::Result;
 use rillway_core::operator::StateMetrics;
 use rillway_core::source::Position;
 use rillway_core::text::iso_millis;
@@ -14,31 +13,10 @@ use uuid::Uuid;
 use super::inputs::Input;
 use super::ledger::Ledger;
 use super::load;
-use crate::api::{BatchSummary, Phases, Unread};
+use super::timing::BatchTimer;
+use crate::api::{BatchSummary, Unread};
 use crate::protocol::{EpochReport, InputReport};
 use crate::query::Query;
-
-#[derive(Clone, Copy)]
-pub struct BatchTimer {
-    started: Instant,
-    pub started_at: SystemTime,
-    pub phases: Phases,
-}
-
-impl BatchTimer {
-    pub fn start() -> Self {
-        Self { started: Instant::now(), started_at: SystemTime::now(), phases: Phases::default() }
-    }
-
-    pub fn elapsed(&self) -> Duration {
-        self.started.elapsed()
-    }
-}
-
-pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Duration)> {
-    let started = Instant::now();
-    Ok((work.await?, started.elapsed()))
-}
 
 pub struct Progress {
     query: Arc<Query>,

@@ -12,8 +12,8 @@ use tokio::time::{Instant, sleep_until};
 use super::Ending;
 use super::feed::Feed;
 use super::marks::{Justified, Marker};
-use super::progress::{BatchTimer, timed};
 use super::run::Run;
+use super::timing::{BatchTimer, timed};
 use crate::protocol::{Barrier, EpochReport, News, Order};
 
 /// An event time enters a mark one to two of these after it was read. That leaves a producer the time to write the

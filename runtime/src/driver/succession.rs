@@ -2,10 +2,10 @@
 //!
 //! This only saves a replay. It is the checkpoint's fence that keeps two drivers from both writing.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
-use rillway_core::{CancellationToken, ErrorKind};
+use rillway_core::CancellationToken;
 
 use crate::net::server::Replies;
 use crate::net::{Purpose, Token, client};
@@ -24,18 +24,12 @@ pub fn watch(address: Option<String>, token: Token) -> CancellationToken {
     let ended = CancellationToken::new();
     let guard = ended.clone().drop_guard();
     tokio::spawn(async move {
-        let (_guard, started) = (guard, Instant::now());
+        let _guard = guard;
         let Some(address) = address else { return };
-        loop {
-            match client::exchange(&address, Purpose::Succession, &token, futures::stream::pending()).await {
-                Ok(mut stream) => return drop(stream.message().await),
-                Err(error)
-                    if error.kind() == ErrorKind::Unavailable && started.elapsed() < CONNECT_DEADLINE =>
-                {
-                    tokio::time::sleep(CONNECT_PAUSE).await
-                }
-                Err(error) => return tracing::warn!("the old driver counts as ended: {error}"),
-            }
+        let connect = || client::exchange(&address, Purpose::Succession, &token, futures::stream::pending());
+        match client::keep_trying(CONNECT_DEADLINE, CONNECT_PAUSE, connect).await {
+            Ok(mut stream) => drop(stream.message().await),
+            Err(error) => tracing::warn!("the old driver counts as ended: {error}"),
         }
     });
     ended

@@ -1,9 +1,9 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arrow_flight::FlightData;
 use arrow_flight::flight_service_client::FlightServiceClient;
 use futures::Stream;
-use rillway_core::{Error, Result};
+use rillway_core::{Error, ErrorKind, Result};
 use tonic::transport::Endpoint;
 use tonic::{Code, Request, Streaming};
 
@@ -45,5 +45,21 @@ pub async fn exchange(
             Err(Error::invalid(format!("{address} refused us: {}", status.message())))
         }
         Err(status) => Err(Error::unavailable(format!("{address} refused us: {}", status.message()))),
+    }
+}
+
+/// A peer may not be listening yet, nor a sidecar that stands in the way.
+pub async fn keep_trying<T, F: Future<Output = Result<T>>>(
+    deadline: Duration,
+    pause: Duration,
+    connect: impl Fn() -> F,
+) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match connect().await {
+            Err(error) if error.kind() == ErrorKind::Unavailable && started.elapsed() < deadline => {}
+            outcome => return outcome,
+        }
+        tokio::time::sleep(pause).await;
     }
 }

@@ -15,8 +15,8 @@ use rillway_core::{Error, Result};
 use rillway_crds::driver::TOKEN_VARIABLE;
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 
-/// A peer that answers no ping for `KEEPALIVE_TIMEOUT` is lost, though its connection is open.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(5);
+/// A peer that answers no ping for this long is lost, though its connection is open.
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(15);
 /// The shuffle's own credits bound what is in flight, so HTTP/2's windows only need to stay out of the way.
 const WINDOW_BYTES: u32 = 64 << 20;

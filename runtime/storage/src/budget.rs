@@ -19,7 +19,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// With no `limit`, it is the container's or else the machine's memory.
+    /// It shares out the least of `limit`, the container's memory and the machine's.
     pub fn new(limit: Option<u64>, stores: usize, writers: usize) -> Self {
         let limit = limit.into_iter().chain(visible_memory()).min().unwrap_or(1 << 30);
         Self {

@@ -123,10 +123,8 @@ fn s3(bucket: &str, options: &Options) -> Result<AmazonS3Builder> {
     let given = settings(options, &["aws_"], S3_OPTIONS)?;
     let credentials = [S3Key::AccessKeyId, S3Key::SecretAccessKey, S3Key::Token];
     // An id may well be written in the manifest, and its secret come from a variable.
-    let inherited = inherited("AWS_", &given, &[S3Key::SecretAccessKey], &[S3Key::Token]);
-    let builder =
-        inherited.fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
-    let builder = given.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value));
+    let all = with_inherited("AWS_", given, &[S3Key::SecretAccessKey], &[S3Key::Token]);
+    let builder = all.fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
     let get = |key: &S3Key| builder.get_config_value(key);
     check_endpoint("S3", "AWS", get(&S3Key::Endpoint), get(&S3Key::Client(AllowHttp)))?;
     check_header_values(&[&credentials[..], &[S3Key::Region, S3Key::DefaultRegion]].concat(), get)?;
@@ -138,9 +136,8 @@ fn azure(container: &str, account: &str, domain: &str, options: &Options) -> Res
     let secrets = [AzureKey::AccessKey, AzureKey::SasKey, AzureKey::Token, AzureKey::ClientSecret];
     let rivals = [&secrets[..], &[AzureKey::FederatedTokenFile]].concat();
     let builder = MicrosoftAzureBuilder::new().with_endpoint(format!("https://{account}.blob.{domain}"));
-    let builder = inherited("AZURE_", &given, &secrets, &rivals)
+    let builder = with_inherited("AZURE_", given, &secrets, &rivals)
         .fold(builder, |builder, (key, value)| builder.with_config(key, value));
-    let builder = given.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value));
     let get = |key: &AzureKey| builder.get_config_value(key);
     check_endpoint("Azure", "AZURE", get(&AzureKey::Endpoint), get(&AzureKey::Client(AllowHttp)))?;
     check_header_values(&secrets, get)?;
@@ -151,28 +148,28 @@ fn google(bucket: &str, options: &Options) -> Result<GoogleCloudStorageBuilder> 
     use GoogleKey::{ApplicationCredentials, BearerToken, ServiceAccount, ServiceAccountKey};
     let given = settings(options, &["google_"], GOOGLE_OPTIONS)?;
     let credentials = [ServiceAccount, ServiceAccountKey, ApplicationCredentials, BearerToken];
-    let inherited = inherited("GOOGLE_", &given, &credentials, &credentials);
-    let builder = inherited
-        .fold(GoogleCloudStorageBuilder::new(), |builder, (key, value)| builder.with_config(key, value));
-    let builder = given.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value));
+    let all = with_inherited("GOOGLE_", given, &credentials, &credentials);
+    let builder =
+        all.fold(GoogleCloudStorageBuilder::new(), |builder, (key, value)| builder.with_config(key, value));
     check_header_values(&[BearerToken], |key| builder.get_config_value(key))?;
     Ok(builder.with_bucket_name(bucket).with_retry(RETRIES))
 }
 
-/// The settings in variables. Where one of `secrets` is given, `rivals` are left out: a client would mix them in, or
-/// rank them higher.
-fn inherited<Key: FromStr + PartialEq>(
+/// The settings in variables, and then the given ones, which so win. Where one of `secrets` is given, `rivals` are not
+/// inherited: a client would mix them in, or rank them higher.
+fn with_inherited<Key: FromStr + PartialEq>(
     prefix: &str,
-    given: &[(Key, &str)],
+    given: Vec<(Key, &str)>,
     secrets: &[Key],
     rivals: &[Key],
 ) -> std::vec::IntoIter<(Key, String)> {
     let has_own = given.iter().any(|(key, _)| secrets.contains(key));
-    let settings = std::env::vars_os().filter_map(|(name, value)| {
+    let inherited = std::env::vars_os().filter_map(|(name, value)| {
         let key = name.to_str().filter(|name| name.starts_with(prefix))?.to_lowercase().parse().ok()?;
         Some((key, value.into_string().ok()?)).filter(|(key, _)| !(has_own && rivals.contains(key)))
     });
-    settings.collect::<Vec<_>>().into_iter()
+    let given = given.into_iter().map(|(key, value)| (key, value.to_owned()));
+    inherited.chain(given).collect::<Vec<_>>().into_iter()
 }
 
 /// A name may leave out one of the client's `prefixes`.

@@ -9,6 +9,7 @@ mod cloud;
 pub mod contents;
 mod control;
 mod disk;
+mod download;
 pub mod journal;
 pub mod location;
 pub mod log;

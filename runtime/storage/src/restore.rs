@@ -10,7 +10,7 @@ use crate::contents::{self, StateFile};
 use crate::location::Location;
 use crate::log::{self, LOG, Log};
 use crate::record::{Kept, Record};
-use crate::{checkpoint, control, replay};
+use crate::{checkpoint, control, download};
 
 const PARALLEL_COPIES: usize = 8;
 
@@ -72,7 +72,7 @@ pub async fn copy_files(record: &mut Record, from: &Location, log: &mut Log) -> 
     let (to, run) = (log.location(), log.run());
     let copy = |(old, file): (String, StateFile)| async move {
         let new = contents::new_path(run);
-        to.put(&new, replay::fetch_whole(from, &file).await?).await?;
+        to.put(&new, download::fetch_whole(from, &file).await?).await?;
         Ok::<_, Error>((old, new))
     };
     let copies: BTreeMap<_, _> =

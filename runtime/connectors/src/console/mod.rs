@@ -40,7 +40,7 @@ pub(crate) fn sink(config: SinkConfig) -> Result<Arc<dyn Sink>> {
 pub fn show(rows: &RecordBatch, zone: Tz) -> Result<String> {
     let mut table = Table::new(&rows.schema(), rows.num_rows(), false);
     table.add(rows, zone)?;
-    Ok(table.take().to_string())
+    Ok(table.take())
 }
 
 impl Console {

@@ -10,7 +10,6 @@ use rillway_core::source::{Backlog, Limit, Offset, Position, Range, SourceCoordi
 use rillway_core::{Error, Result};
 
 use super::log::{Changes, DataFile, Log};
-use super::scanner::misfit;
 use super::schema::read_columns;
 use crate::files::Quota;
 
@@ -126,12 +125,11 @@ impl Reading {
         let (log, snapshot, mut all) = (&self.log, self.log.require_latest()?, Vec::new());
         if snapshot.table_configuration().metadata().id() != place.table_id || snapshot.version() + 1 < first
         {
-            return Err(misfit(
-                log,
+            return Err(log.misfit(
                 "it has been deleted and made anew. Start over with `checkpoint.restore`.".to_owned(),
             ));
         }
-        read_columns(&snapshot.schema(), &self.schema).map_err(|problem| misfit(log, problem))?;
+        read_columns(&snapshot.schema(), &self.schema).map_err(|problem| log.misfit(problem))?;
         if place.is_snapshot && first == place.version {
             all.push(Changes { added: log.files(log.at(first)?)?, removes: false });
             first += 1;
@@ -178,7 +176,7 @@ impl SourceCoordinator for Coordinator {
                  `skipChangeCommits`, or `ignoreDeletes` for those that drop whole files.",
                 start.version
             );
-            return if self.is_blocked { Err(misfit(&self.reading.log, problem)) } else { Ok(None) };
+            return if self.is_blocked { Err(self.reading.log.misfit(problem)) } else { Ok(None) };
         };
         let count = self.reading.quota.take(self.unread(&start).map(|(.., file)| file.size), limit);
         let files: Vec<&DataFile> = self.unread(&start).take(count).map(|(.., file)| file).collect();

@@ -110,6 +110,11 @@ impl Log {
         }
     }
 
+    /// The table is sound, but cannot be read as the query asks.
+    pub fn misfit(&self, problem: String) -> Error {
+        Error::bad_data(format_args!("cannot read the Delta table `{}`: {problem}", self.root))
+    }
+
     /// The kernel takes a local folder that is not there for a mistake.
     pub fn missing_folder(&self) -> Option<PathBuf> {
         let folder = self.url.to_file_path().ok().filter(|_| self.url.scheme() == "file")?;
@@ -164,6 +169,10 @@ impl Log {
             .at_version(version)
             .build(self.engine()?.as_ref())
             .map_err(self.failed("read"))
+    }
+
+    pub fn at_or_latest(&self, version: Option<u64>) -> Result<SnapshotRef> {
+        version.map_or_else(|| self.require_latest(), |version| self.at(version))
     }
 
     /// Oldest first, and in the same order each time.

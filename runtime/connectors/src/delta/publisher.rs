@@ -22,7 +22,6 @@ use rillway_core::options::Options;
 use rillway_core::sink::{Author, Publisher};
 use rillway_core::{Error, Result};
 use rillway_storage::location::{Location, Places};
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::log::{Log, plain};
@@ -364,10 +363,7 @@ impl Publisher for DeltaPublisher {
     }
 
     async fn publish(&self, author: &Author, number: u64, parts: &[Value]) -> Result<()> {
-        let (application, parts) =
-            (application(author), parts.iter().map(Part::deserialize).collect::<Result<Vec<_>, _>>());
-        let parts = parts
-            .map_err(|error| Error::damaged(format_args!("a commit does not list its files: {error}")))?;
+        let (application, parts) = (application(author), Part::of_commit(parts)?);
         self.off_runtime(move |own| own.append(&application, number, &parts)).await
     }
 

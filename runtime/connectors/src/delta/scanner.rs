@@ -12,7 +12,7 @@ use delta_kernel::expressions::Scalar;
 use delta_kernel::scan::state::{DvInfo, transform_to_logical};
 use delta_kernel::schema::{SchemaRef as KernelSchema, StructField, StructType};
 use delta_kernel::{Expression, ExpressionRef, FileDataReadResultIterator, FileMeta, KernelResult, Snapshot};
-use rillway_core::{Error, Result};
+use rillway_core::Result;
 
 use super::log::{DataFile, Log};
 use super::schema::{conformed, read_columns};
@@ -39,7 +39,7 @@ struct Open {
 impl Scanner {
     pub fn new(log: Arc<Log>, snapshot: &Snapshot, output: SchemaRef) -> Result<Self> {
         let (table, configuration) = (snapshot.schema(), snapshot.table_configuration());
-        let mut fields = read_columns(&table, &output).map_err(|problem| misfit(&log, problem))?;
+        let mut fields = read_columns(&table, &output).map_err(|problem| log.misfit(problem))?;
         let is_partition =
             |field: &StructField| configuration.logical_partition_columns().contains(field.name());
         // Only a column that is read tells how many rows a file has.
@@ -89,9 +89,7 @@ impl Scanner {
                     let kept: Vec<bool> = live.chain(std::iter::repeat(true)).take(rows.num_rows()).collect();
                     rows = filter_record_batch(&rows, &BooleanArray::from(kept))?;
                 }
-                return conformed(&rows, &self.output)
-                    .map(Some)
-                    .map_err(|problem| misfit(&self.log, problem));
+                return conformed(&rows, &self.output).map(Some).map_err(|problem| self.log.misfit(problem));
             }
             self.open = None;
             let Some(file) = self.files.pop_front() else { return Ok(None) };
@@ -105,13 +103,10 @@ impl Scanner {
             location.host() == log.url.host() && location.username() == log.url.username()
         };
         let location = log.url.join(&file.path).ok().filter(is_in_store).ok_or_else(|| {
-            misfit(
-                log,
-                format!(
-                    "its file `{}` is in another bucket, as a shallow clone's are. Read a deep clone.",
-                    file.path
-                ),
-            )
+            log.misfit(format!(
+                "its file `{}` is in another bucket, as a shallow clone's are. Read a deep clone.",
+                file.path
+            ))
         })?;
         let transform = self.transform(&file).map_err(log.failed("read"))?;
         let vector = log
@@ -142,8 +137,4 @@ impl Scanner {
         });
         Ok(Arc::new(Expression::struct_from(columns.collect::<KernelResult<Vec<_>>>()?)))
     }
-}
-
-pub fn misfit(log: &Log, problem: String) -> Error {
-    Error::bad_data(format_args!("cannot read the Delta table `{}`: {problem}", log.root))
 }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::coordinator::{Coordinator, Place, Reading, Start};
 use super::log::{self, DataFile, Log};
-use super::scanner::{Scanner, misfit};
+use super::scanner::Scanner;
 use super::schema::read_columns;
 use crate::files::Quota;
 use crate::options::check_names;
@@ -101,7 +101,7 @@ impl Source for DeltaSource {
         let Reading { log, schema, .. } = &self.reading;
         read_columns(&log.off_runtime(Log::require_latest).await?.schema(), schema)
             .map(drop)
-            .map_err(|problem| misfit(log, problem))
+            .map_err(|problem| log.misfit(problem))
     }
 
     async fn tasks(&self, default: usize) -> Result<usize> {

@@ -9,7 +9,7 @@ use rillway_core::Result;
 use rillway_core::table::Table;
 
 use super::log::{self, Log};
-use super::scanner::{Scanner, misfit};
+use super::scanner::Scanner;
 use super::schema::to_arrow;
 use crate::SourceConfig;
 use crate::formats::conform::our_fields;
@@ -39,13 +39,11 @@ pub fn table(config: SourceConfig) -> Result<Arc<dyn Table>> {
 pub async fn find_schema(config: &SourceConfig<'_>) -> Result<SchemaRef> {
     let (log, version) =
         (Log::new(&config.options, config.places)?, config.options.integer(VERSION, 0..=u64::MAX)?);
-    let snapshot = log
-        .off_runtime(move |log| version.map_or_else(|| log.require_latest(), |version| log.at(version)))
-        .await?;
+    let snapshot = log.off_runtime(move |log| log.at_or_latest(version)).await?;
     let fields = to_arrow(&snapshot.schema()).and_then(|schema| {
         our_fields(schema.fields()).map_err(|problem| format!("it {problem}. Write a `schema` without it."))
     });
-    Ok(Arc::new(Schema::new(fields.map_err(|problem| misfit(&log, problem))?)))
+    Ok(Arc::new(Schema::new(fields.map_err(|problem| log.misfit(problem))?)))
 }
 
 #[async_trait]
@@ -57,7 +55,7 @@ impl Table for DeltaTable {
     async fn load(&self) -> Result<Vec<RecordBatch>> {
         let Self { log: shared, version, subject, schema } = self.clone();
         let read = move |log: &Log| {
-            let snapshot = version.map_or_else(|| log.require_latest(), |version| log.at(version))?;
+            let snapshot = log.at_or_latest(version)?;
             let (mut scanner, mut rows) = (Scanner::new(shared, &snapshot, schema)?, Loaded::new(&subject));
             scanner.begin(log.files(snapshot)?);
             while let Some(batch) = scanner.next()? {

@@ -13,7 +13,7 @@ use super::{Encoding, OPTIONS, OpenFile};
 use crate::SinkConfig;
 use crate::formats::csv::{CsvWriteOptions, CsvWriter};
 use crate::formats::json::{JsonStyle, JsonWriter};
-use crate::options::check_names;
+use crate::options::{check_names, line_separator};
 
 /// What a compressor holds beside its output.
 const GZIP_BYTES: usize = 384 << 10;
@@ -74,10 +74,7 @@ impl Lines {
         header: Option<RecordBatch>,
     ) -> Result<Arc<dyn Encoding>> {
         let options = &config.options;
-        let line_end = options.get("lineSep").unwrap_or("\n").to_owned();
-        if line_end.is_empty() {
-            return Err(options.refuse("lineSep", "it is empty. Leave it out for a line feed."));
-        }
+        let line_end = line_separator(options)?.as_deref().unwrap_or("\n").to_owned();
         let is_gzip =
             options.choice("compression", &[("none", false), ("uncompressed", false), ("gzip", true)])?;
         Ok(Arc::new(Self { format, line_end, is_gzip: is_gzip == Some(true), header }))

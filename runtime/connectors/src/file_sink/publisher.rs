@@ -12,7 +12,6 @@ use rillway_core::options::Options;
 use rillway_core::sink::{Author, Publisher};
 use rillway_core::{Error, Result};
 use rillway_storage::location::{Location, Places};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::options::open_path;
@@ -231,9 +230,7 @@ impl Publisher for LogPublisher {
     }
 
     async fn publish(&self, _author: &Author, number: u64, parts: &[Value]) -> Result<()> {
-        let parts = parts.iter().map(Part::deserialize).collect::<Result<Vec<_>, _>>();
-        let parts = parts
-            .map_err(|error| Error::damaged(format_args!("a commit does not list its files: {error}")))?;
+        let parts = Part::of_commit(parts)?;
         let expected = self.expected.lock().take().filter(|(next, _)| *next == number);
         let interval = match expected {
             Some((_, interval)) => interval,

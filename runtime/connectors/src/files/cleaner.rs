@@ -38,6 +38,11 @@ impl Disposal {
         }
         let archive = Location::open(options.require(ARCHIVE)?, &options.under("storage."), config.places)
             .map_err(|error| options.refuse(ARCHIVE, error))?;
+        if archive.path.as_ref().is_empty() {
+            return Err(
+                options.refuse(ARCHIVE, "each file would be moved onto itself. Name a folder below that.")
+            );
+        }
         if archive.bucket_url() != folder.root.bucket_url() {
             return Err(
                 options.refuse(ARCHIVE, "files are moved within one store. Put it in the bucket of `path`.")

@@ -15,40 +15,13 @@ use serde::Deserialize;
 use super::File;
 use super::cleaner::{Cleaner, Disposal};
 use super::listing::Folder;
+use super::quota::Quota;
 use super::seen::Seen;
 
 /// A position's one entry: how many ranges have been read. Which files they held is state.
 pub const BATCHES: &str = "batches";
 
 const DEFAULT_MAX_AGE: Duration = Duration::from_secs(7 * 86_400);
-
-/// The most that a batch takes.
-#[derive(Clone, Copy)]
-pub struct Quota {
-    pub files: Option<u64>,
-    pub bytes: Option<u64>,
-}
-
-impl Quota {
-    pub fn new(options: &Options) -> Result<Self> {
-        Ok(Self {
-            files: options.integer("maxFilesPerTrigger", 1..=u64::MAX)?,
-            bytes: options.read("maxBytesPerTrigger", parse_bytes)?,
-        })
-    }
-
-    /// How many files of these sizes the next batch takes. It always takes one.
-    pub fn take(self, sizes: impl Iterator<Item = u64>, limit: Limit) -> usize {
-        let within =
-            |most: Option<u64>, amount: u64| limit == Limit::None || most.is_none_or(|most| amount <= most);
-        let mut bytes = 0;
-        let fits = |(before, size): &(u64, u64)| {
-            bytes += size;
-            *before == 0 || (within(self.files, before + 1) && within(self.bytes, bytes))
-        };
-        (0..).zip(sizes).take_while(fits).count()
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Pace {
@@ -76,18 +49,6 @@ impl Pace {
         let max_age_ms = (!never_expires).then(|| max_age.unwrap_or(DEFAULT_MAX_AGE).as_millis() as i64);
         Ok(Self { quota, latest_first, max_age_ms })
     }
-}
-
-fn parse_bytes(text: &str) -> Result<u64, String> {
-    let lower = text.trim().to_ascii_lowercase();
-    let number = lower.trim_end_matches(char::is_alphabetic);
-    let unit = &lower[number.len()..];
-    let power =
-        ["", "k", "m", "g", "t"].iter().position(|known| *known == unit.strip_suffix('b').unwrap_or(unit));
-    power
-        .and_then(|power| number.trim().parse::<u64>().ok()?.checked_mul(1 << (10 * power)))
-        .filter(|bytes| *bytes > 0)
-        .ok_or_else(|| format!("`{text}` is not a size. Write it like `1000000` or `64m`."))
 }
 
 pub fn files_of(range: &Range) -> Result<Vec<File>> {

@@ -12,7 +12,7 @@ use super::listing::Folder;
 use super::{FileFormat, MakeFormat, partition};
 use crate::SourceConfig;
 use crate::bad_input::BadInput;
-use crate::formats::conform::same_name;
+use crate::formats::conform::{repeated_name, same_name};
 
 /// Inference looks at no more files than this.
 const MOST_SAMPLE_FILES: usize = 1000;
@@ -103,11 +103,10 @@ fn check_inferred(schema: &Schema, root: &str) -> Result<()> {
              TIMESTAMP`, or put a file there first. For JSON that spans lines, set the option `multiLine`."
         )));
     }
-    let mut names = hashbrown::HashSet::new();
-    match schema.fields().iter().find(|field| !names.insert(field.name().to_lowercase())) {
+    match repeated_name(schema.fields()) {
         Some(twin) => Err(Error::invalid(format_args!(
             "it cannot be inferred, since the files have the name {} twice, or in two letter cases. Write the schema.",
-            types::quoted(twin.name())
+            types::quoted(twin)
         ))),
         None => Ok(()),
     }

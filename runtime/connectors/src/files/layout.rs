@@ -15,6 +15,7 @@ use super::{File, Piece, Scanner};
 use crate::bad_input::{BadInput, MalformedLog};
 use crate::formats::Decoder;
 use crate::formats::text::TextDecoder;
+use crate::options::line_separator;
 
 pub const OPTIONS: &[&str] = &["lineSep", "encoding", "charset"];
 
@@ -31,13 +32,7 @@ pub struct TextLayout {
 impl TextLayout {
     /// `framing` applies if the option `flag` is true.
     pub fn new(options: &Options, flag: &str, framing: Framing) -> Result<Self> {
-        let separator = options.read("lineSep", |text| match text {
-            "" => Err("it must have at least one character.".to_owned()),
-            "\\n" | "\\r\\n" | "\\r" => {
-                Err("this is a backslash and a letter. In YAML, put it in double quotes.".to_owned())
-            }
-            _ => Ok(Arc::from(text)),
-        })?;
+        let separator = line_separator(options)?;
         let framing = match (options.boolean(flag)?.unwrap_or(false), separator) {
             (true, Some(separator)) if !matches!(&*separator, "\n" | "\r\n" | "\r") => {
                 return Err(options

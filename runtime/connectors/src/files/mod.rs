@@ -13,6 +13,7 @@ mod listing;
 pub mod parquet;
 pub mod partition;
 mod partitioned;
+mod quota;
 mod reader;
 mod records;
 mod seen;
@@ -33,9 +34,9 @@ use crate::SourceConfig;
 use crate::bad_input::{BadInput, MalformedLog};
 use crate::options::check_names;
 pub use cleaner::check_cleaning;
-pub use coordinator::Quota;
 pub use dataset::complete_schema;
 use input::Files;
+pub use quota::Quota;
 pub use source::source;
 pub use table::table;
 

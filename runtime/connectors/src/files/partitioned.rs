@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array};
+use arrow::array::{ArrayRef, UInt32Array, new_null_array};
 use arrow::compute::take;
 use arrow::datatypes::{Field, SchemaRef};
 use rillway_core::source::Chunk;
@@ -14,6 +14,7 @@ use super::dataset::Dataset;
 use super::partition::Partition;
 use super::{Piece, Scanner};
 use crate::bad_input::MalformedLog;
+use crate::formats::batch_of;
 use crate::formats::conform::same_name;
 use crate::formats::csv::single_value;
 
@@ -118,11 +119,7 @@ impl PartitionedScanner {
                 columns.insert(index, take(constant, &UInt32Array::from_value(0, rows), None)?);
             }
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(Chunk {
-            batch: RecordBatch::try_new_with_options(self.output.clone(), columns, &options)?,
-            ..chunk
-        })
+        Ok(Chunk { batch: batch_of(&self.output, columns, rows)?, ..chunk })
     }
 }
 

@@ -14,6 +14,12 @@ pub fn same_name(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
 
+/// The first name that comes again, in any letter case.
+pub fn repeated_name(fields: &Fields) -> Option<&str> {
+    let mut seen = hashbrown::HashSet::new();
+    fields.iter().map(|field| field.name().as_str()).find(|name| !seen.insert(name.to_lowercase()))
+}
+
 /// The types that Spark gives a file's columns.
 pub fn our_fields(stored: &Fields) -> Result<Fields, String> {
     let field = |field: &FieldRef| match our_type(field.data_type()) {

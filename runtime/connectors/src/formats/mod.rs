@@ -14,7 +14,8 @@ mod times;
 
 use std::borrow::Cow;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
 use rillway_core::Result;
 
 pub(crate) use inferred::{integer as integer_type, wider};
@@ -68,6 +69,12 @@ pub trait Decoder: Send {
     fn rows(&self) -> usize;
 
     fn finish(&mut self) -> Result<RecordBatch>;
+}
+
+/// It takes the count of rows, since a query may use none of the columns.
+pub(crate) fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }
 
 /// Like Spark, it puts U+FFFD for bytes that are not UTF-8.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayBuilder, ArrayRef, RecordBatch, RecordBatchOptions, StringBuilder};
+use arrow::array::{ArrayBuilder, ArrayRef, RecordBatch, StringBuilder};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use rillway_core::{Error, Result};
 
-use super::{Decoder, Flaw, lenient_utf8};
+use super::{Decoder, Flaw, batch_of, lenient_utf8};
 
 pub struct TextDecoder {
     schema: SchemaRef,
@@ -41,9 +41,9 @@ impl Decoder for TextDecoder {
     }
 
     fn finish(&mut self) -> Result<RecordBatch> {
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows()));
+        let rows = self.rows();
         let values: ArrayRef = Arc::new(self.values.finish());
         let columns = vec![values; self.schema.fields().len()];
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+        batch_of(&self.schema, columns, rows)
     }
 }

@@ -11,6 +11,7 @@ mod outgoing;
 mod partition;
 mod reader;
 mod records;
+mod sasl;
 mod security;
 mod settings;
 pub mod sink;
@@ -21,3 +22,6 @@ mod tokens;
 mod topics;
 mod watch;
 mod writer;
+
+/// The options `kafka.*`, by lower-case name and without that prefix.
+type Given = std::collections::BTreeMap<String, String>;

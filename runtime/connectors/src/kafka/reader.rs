@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rdkafka::error::RDKafkaErrorCode;
 use rillway_core::redact::redact;
 use rillway_core::source::{Chunk, Offset, Position, Range, Read, ReaderContext, SourceReader};
+use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result};
 
 use super::client::{Connection, Consumer};
@@ -185,10 +186,7 @@ impl Reader {
             Ok::<_, Error>(offsets.into_values().next().unwrap_or(0))
         };
         let both = async { Ok(edge(EARLIEST).await?..edge(LATEST).await?) };
-        self.context
-            .runtime
-            .block_on(self.context.cancel.run_until_cancelled(both))
-            .ok_or_else(Error::cancelled)?
+        Waiter::of(&self.context).wait(both)?
     }
 
     /// A range whose end a partition no longer reaches would never finish.

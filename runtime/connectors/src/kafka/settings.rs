@@ -11,7 +11,8 @@ use rillway_core::Result;
 use rillway_core::options::Options;
 use rillway_crds::suggest;
 
-use super::security::{Given, Security};
+use super::Given;
+use super::security::Security;
 
 const LINGER_MS: &str = "5";
 const GROUP: &str = "group.id";

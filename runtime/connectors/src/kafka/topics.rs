@@ -90,7 +90,7 @@ impl Topics {
         Ok(Self { names: SplitNames::new(&named, &shown), choice, description, identity })
     }
 
-    /// None for a pattern.
+    /// Empty for a pattern.
     pub fn named(&self) -> Vec<String> {
         self.choice.named()
     }

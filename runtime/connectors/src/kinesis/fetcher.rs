@@ -10,7 +10,8 @@ use rillway_core::{Error, Result};
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::api::{Api, Fault, NOT_FOUND, Retries};
+use super::api::Api;
+use super::fault::{Fault, NOT_FOUND, Retries};
 use super::shard::{Bookmark, Shard, now_ms};
 
 /// A subscription sends an event every five seconds, even with no records.

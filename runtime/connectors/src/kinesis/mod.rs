@@ -5,6 +5,7 @@
 
 mod api;
 mod coordinator;
+mod fault;
 mod fetcher;
 mod reader;
 mod records;

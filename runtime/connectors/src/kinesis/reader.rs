@@ -11,7 +11,8 @@ use rillway_core::{Error, Result};
 use tokio::sync::mpsc::{self, Receiver};
 use tokio_util::sync::DropGuard;
 
-use super::api::{Api, Retries};
+use super::api::Api;
+use super::fault::Retries;
 use super::fetcher::{Fetcher, Page};
 use super::records::{self, Columns};
 use super::shard::{Bookmark, Shard};

@@ -35,7 +35,7 @@ struct Stored {
     references: Vec<Reference>,
 }
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Deserialize)]
 struct Reference {
     subject: String,
     version: i64,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StructArray, UInt32Array};
+use arrow::array::{ArrayRef, RecordBatch, StructArray, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use rillway_core::source::{Chunk, ReaderContext};
@@ -15,7 +15,7 @@ use super::{Format, Side};
 use crate::SourceConfig;
 use crate::bad_input::{self, BadInput, MalformedLog, Origin};
 use crate::formats::json::JsonOptions;
-use crate::formats::{Fate, Flaw, Mode};
+use crate::formats::{Fate, Flaw, Mode, batch_of};
 
 pub const METADATA: &str = "_metadata";
 const KEY_SCHEMA: &str = "keySchema";
@@ -248,8 +248,7 @@ impl<E: Envelopes> Rows<E> {
         if let Some(values) = &mut self.values {
             columns.splice(..0, finished(values, &self.malformed)?.into_parts().1);
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let batch = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?;
+        let batch = batch_of(&self.schema, columns, rows)?;
         let appended = self.appended.as_mut().map(std::mem::take).unwrap_or_default();
         Ok(Chunk { batch, split: name, malformed: self.malformed.end_chunk()?, appended })
     }

@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 use rillway_core::types;
 use tokio_postgres::{Error, GenericClient};
 
-use super::database::TableName;
+use super::names::TableName;
 use crate::formats::conform::same_name;
 
 pub struct Column {
@@ -69,7 +69,7 @@ pub async fn is_unique(
 }
 
 impl Column {
-    /// What it is read as. Whatever else is read as its text.
+    /// A type that we lack is read as its text.
     pub fn our_type(&self) -> DataType {
         let element = match self.kind.as_str() {
             "bool" => DataType::Boolean,
@@ -96,7 +96,8 @@ impl Column {
 
     /// Of a `numeric` that has one.
     fn scale(&self) -> Option<i32> {
-        (self.kind == "numeric" && self.modifier >= 4).then(|| (self.modifier - 4) & 0xFFFF)
+        // It is the lowest 11 bits, with a sign.
+        (self.kind == "numeric" && self.modifier >= 4).then(|| (self.modifier - 4) << 21 >> 21)
     }
 
     /// Whether values of our type, as they are staged, can be meant for it. A `STRING` may spell anything.

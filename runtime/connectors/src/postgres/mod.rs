@@ -6,6 +6,7 @@
 mod catalog;
 mod copy_text;
 mod database;
+mod names;
 mod publisher;
 mod shape;
 mod sink;

@@ -15,7 +15,8 @@ use tokio::sync::Mutex;
 use tokio_postgres::{Client, GenericClient, Transaction};
 
 use super::catalog::{self, Column};
-use super::database::{Database, TableName, quoted};
+use super::database::Database;
+use super::names::{TableName, quoted};
 use super::shape::{Part, Shape, listed};
 
 const CURSORS: &str = "rillway_sinks";
@@ -149,12 +150,13 @@ impl TablePublisher {
         let Some(columns) = catalog::columns(client, table).await.map_err(&failed)? else { return Ok(None) };
         let (shape, refuse) =
             (self.respelt(shape, &columns)?, |problem| Err(self.options.refuse("table", problem)));
-        for Column { name, declared, refuses_null, has_default, .. } in &columns {
+        for column in &columns {
+            let Column { name, declared, refuses_null, has_default, .. } = column;
             match shape.columns.iter().position(|own| own == name).map(|place| fields[place].data_type()) {
                 None if *refuses_null && !has_default => {
                     return refuse(format!("the rows lack `{name}`, which {table} needs. Add it."));
                 }
-                Some(ours) if catalog::find(&columns, name).is_some_and(|column| !column.takes(ours)) => {
+                Some(ours) if !column.takes(ours) => {
                     return refuse(format!(
                         "`{name}` is {declared} in {table}, and {} in the rows. Cast it, or use `to_json`.",
                         types::ddl(ours)

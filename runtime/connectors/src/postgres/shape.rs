@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::database::{MOST_NAME_BYTES, TableName, quoted};
+use super::names::{MOST_NAME_BYTES, TableName, quoted};
 
 const INCOMING: &str = "pg_temp.rillway_incoming";
 pub const DELETES: &str = "rillway_deletes";

@@ -6,7 +6,8 @@ use rillway_core::Result;
 use rillway_core::sink::{Publisher, Sink, SinkWriter, WriterContext};
 use rillway_crds::spec::OutputMode;
 
-use super::database::{self, Database, check_name};
+use super::database::{self, Database};
+use super::names::check_name;
 use super::publisher::{TablePublisher, Wanted};
 use super::shape::Shape;
 use super::writer::{Layout, Writer};

@@ -12,7 +12,8 @@ use rillway_core::{CHUNK_BYTES, CHUNK_ROWS, Error, Result, types};
 use tokio_postgres::Client;
 
 use super::catalog::{self, Column};
-use super::database::{self, Database, quoted};
+use super::database::{self, Database};
+use super::names::quoted;
 use crate::SourceConfig;
 use crate::formats::json::{JsonDecoder, JsonOptions};
 use crate::formats::{Decoder, Mode};

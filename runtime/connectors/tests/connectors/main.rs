@@ -5,6 +5,7 @@ mod console;
 mod csv;
 mod datasets;
 mod files;
+mod foreach;
 mod json_random;
 mod json_rules;
 mod kafka_sink;

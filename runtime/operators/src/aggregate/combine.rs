@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryArray, RecordBatch};
+use arrow::array::{Array, BinaryArray, RecordBatch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use rillway_core::operator::{Operator, OperatorContext, OperatorFactory, Output, SavedState, Watermark};
 use rillway_core::{CHUNK_ROWS, Result, row, types};
 
-use super::accumulator::Accumulator;
+use super::accumulators::Accumulators;
 use super::fold::Fold;
 use crate::expression::{Expression, batch_of, describe, evaluate_all};
 use crate::key_table::{KeyTable, Slot};
@@ -44,7 +44,7 @@ impl OperatorFactory for Combine {
 
     fn create(&self, context: OperatorContext) -> Result<Box<dyn Operator>> {
         Ok(Box::new(Combiner {
-            accumulators: self.folds.iter().map(|(fold, _)| fold.accumulator()).collect::<Result<_>>()?,
+            accumulators: Accumulators::new(self.folds.iter().map(|(fold, _)| fold))?,
             schema: partial_schema(self.folds.iter().map(|(fold, _)| fold)),
             plan: self.clone(),
             real_time: context.real_time && !self.is_observation,
@@ -62,7 +62,7 @@ struct Combiner {
     real_time: bool,
 
     table: KeyTable,
-    accumulators: Vec<Box<dyn Accumulator>>,
+    accumulators: Accumulators,
     rows_in_table: usize,
     /// What the table holds on to when it is empty.
     emptied_bytes: usize,
@@ -102,7 +102,7 @@ impl Operator for Combiner {
         if self.plan.keys.is_empty() && !self.real_time {
             // A global aggregate has its one row in every batch, with or without input.
             self.table.intern(&[]);
-            self.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(1));
+            self.accumulators.resize(1);
         }
         self.flush(out)?;
         self.is_bypassed = false;
@@ -112,11 +112,8 @@ impl Operator for Combiner {
 
 impl Combiner {
     fn fold(&mut self, batch: &RecordBatch, slots: &[Slot], slot_limit: usize) -> Result<()> {
-        for (accumulator, (_, inputs)) in self.accumulators.iter_mut().zip(&self.plan.folds) {
-            accumulator.resize(slot_limit);
-            accumulator.update(slots, &evaluate_all(inputs, batch)?)?;
-        }
-        Ok(())
+        self.accumulators.resize(slot_limit);
+        self.accumulators.update(slots, self.plan.folds.iter().map(|(_, inputs)| evaluate_all(inputs, batch)))
     }
 
     fn flush(&mut self, out: &mut dyn Output) -> Result<()> {
@@ -135,19 +132,18 @@ impl Combiner {
 
     fn emit(&self, keys: BinaryArray, slots: &[Slot], out: &mut dyn Output) -> Result<()> {
         let rows = keys.len();
-        let states = self.accumulators.iter().map(|accumulator| accumulator.states(slots));
-        let columns = [Ok(Arc::new(keys) as ArrayRef)].into_iter().chain(states).collect::<Result<_>>()?;
+        let mut columns = self.accumulators.states(slots)?;
+        columns.insert(0, Arc::new(keys));
         out.batch(batch_of(&self.schema, columns, rows)?)
     }
 
     fn clear(&mut self) {
         self.table.clear();
-        self.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(0));
+        self.accumulators.resize(0);
         (self.rows_in_table, self.emptied_bytes) = (0, self.memory_bytes());
     }
 
     fn memory_bytes(&self) -> usize {
-        let states: usize = self.accumulators.iter().map(|accumulator| accumulator.memory_bytes()).sum();
-        self.table.memory_bytes() + states
+        self.table.memory_bytes() + self.accumulators.memory_bytes()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, SchemaRef};
@@ -16,13 +16,14 @@ use rillway_core::state::{Conversion, Spilled, StateStore, StoredValue};
 use rillway_core::{CHUNK_ROWS, Result, row};
 use rillway_crds::spec::OutputMode;
 
-use super::accumulator::Accumulator;
+use super::accumulators::Accumulators;
 use super::debt::Debt;
 use super::fold::Fold;
+use crate::due_queue::DueQueue;
 use crate::expression::batch_of;
 use crate::key_table::{KeyTable, Slot};
 use crate::slot_set::SlotSet;
-use crate::state::{self, DueQueue};
+use crate::state;
 
 #[derive(Clone)]
 pub struct Aggregate {
@@ -105,7 +106,7 @@ struct Merger {
 /// The groups that are in memory.
 struct Groups {
     table: KeyTable,
-    accumulators: Vec<Box<dyn Accumulator>>,
+    accumulators: Accumulators,
     closing: DueQueue<Slot>,
     unsent: SlotSet,
     unsaved: SlotSet,
@@ -122,7 +123,7 @@ impl Operator for Merger {
             self.adopt(&spilled)?;
         }
         self.log_before_change(&slots)?;
-        self.hot.merge(&slots, &partials.columns()[1..])?;
+        self.hot.accumulators.merge(&slots, &partials.columns()[1..])?;
         self.hot.unsaved.extend(&slots, self.hot.table.slot_limit());
         if self.plan.mode == OutputMode::Update {
             self.hot.unsent.extend(&slots, self.hot.table.slot_limit());
@@ -193,14 +194,14 @@ impl Merger {
             new.iter().for_each(|row| self.hot.closing.push(self.plan.due(keys[*row]), slots[*row]));
         }
         let limit = self.hot.table.slot_limit();
-        self.hot.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(limit));
+        self.hot.accumulators.resize(limit);
         (slots, new)
     }
 
     fn adopt(&mut self, entries: &Entries) -> Result<()> {
         let (slots, _) = self.intern(&entries.iter().map(|entry| entry.key).collect::<Vec<_>>());
         let states = row::decode(&self.plan.state_types(), entries.iter().map(|entry| entry.value))?;
-        self.hot.merge(&slots, &states)
+        self.hot.accumulators.merge(&slots, &states)
     }
 
     fn close_due(&mut self, out: &mut dyn Output) -> Result<()> {
@@ -214,7 +215,7 @@ impl Merger {
             self.metrics.rows_updated += u64::from(self.hot.unsaved.remove(slot));
             self.hot.table.remove(slot);
         }
-        self.hot.accumulators.iter_mut().for_each(|accumulator| accumulator.reset(&slots));
+        self.hot.accumulators.reset(&slots);
         let spilled = state::take_all_due(&mut *self.store, self.watermark, |entries| {
             if emits { self.plan.emit_spilled(entries, out) } else { Ok(()) }
         })?;
@@ -232,7 +233,7 @@ impl Merger {
         for slots in slots.chunks(CHUNK_ROWS) {
             let mut columns =
                 row::decode(&self.plan.key_types, slots.iter().map(|slot| self.hot.table.key(*slot)))?;
-            columns.extend(self.hot.states(slots)?);
+            columns.extend(self.hot.accumulators.states(slots)?);
             out.batch(batch_of(&self.plan.schema, columns, slots.len())?)?;
         }
         Ok(())
@@ -269,22 +270,11 @@ impl Groups {
     fn new(plan: &Aggregate) -> Result<Self> {
         Ok(Self {
             table: KeyTable::default(),
-            accumulators: plan.folds.iter().map(Fold::accumulator).collect::<Result<_>>()?,
+            accumulators: Accumulators::new(&plan.folds)?,
             closing: DueQueue::default(),
             unsent: SlotSet::default(),
             unsaved: SlotSet::default(),
         })
-    }
-
-    fn merge(&mut self, slots: &[Slot], states: &[ArrayRef]) -> Result<()> {
-        self.accumulators
-            .iter_mut()
-            .zip(states)
-            .try_for_each(|(accumulator, states)| accumulator.merge(slots, states))
-    }
-
-    fn states(&self, slots: &[Slot]) -> Result<Vec<ArrayRef>> {
-        self.accumulators.iter().map(|accumulator| accumulator.states(slots)).collect()
     }
 
     fn encode(
@@ -294,7 +284,7 @@ impl Groups {
         mut visit: impl FnMut(Slot, Entry) -> Result<()>,
     ) -> Result<()> {
         for slots in slots.chunks(CHUNK_ROWS) {
-            let values = row::encode_values(&self.states(slots)?, slots.len())?;
+            let values = row::encode_values(&self.accumulators.states(slots)?, slots.len())?;
             for (value, &slot) in row::each(&values).zip(slots) {
                 let key = self.table.key(slot);
                 visit(slot, Entry { group: KeyGroup::of(key), key, value, due: plan.due(key) })?;
@@ -304,8 +294,7 @@ impl Groups {
     }
 
     fn memory_bytes(&self) -> usize {
-        let states: usize = self.accumulators.iter().map(|accumulator| accumulator.memory_bytes()).sum();
         let in_sets = self.table.slot_limit() * 2 * size_of::<Slot>();
-        self.table.memory_bytes() + self.closing.memory_bytes() + in_sets + states
+        self.table.memory_bytes() + self.closing.memory_bytes() + in_sets + self.accumulators.memory_bytes()
     }
 }

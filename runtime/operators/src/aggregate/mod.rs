@@ -7,6 +7,7 @@
 //! In a checkpoint, a group is its encoded key with the encoded row of its states.
 
 mod accumulator;
+mod accumulators;
 mod combine;
 mod debt;
 mod fold;

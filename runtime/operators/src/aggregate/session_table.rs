@@ -9,11 +9,11 @@ use rillway_core::operator::Watermark;
 use rillway_crds::spec::OutputMode;
 
 use super::Aggregate;
-use super::accumulator::Accumulator;
-use super::fold::Fold;
+use super::accumulators::Accumulators;
+use crate::due_queue::DueQueue;
 use crate::key_table::Slot;
+use crate::shared_keys::SharedKeys;
 use crate::slot_set::SlotSet;
-use crate::state::{DueQueue, SharedKeys};
 
 /// A stretch of one key's time, in microseconds.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ pub struct SessionTable {
     /// By slot, as the accumulators are.
     sessions: Vec<Session>,
     free: Vec<Slot>,
-    accumulators: Vec<Box<dyn Accumulator>>,
+    accumulators: Accumulators,
     /// Each live session, at or before its end. The time is corrected only when it comes up. None if none closes.
     closing: Option<DueQueue<Slot>>,
 }
@@ -54,7 +54,7 @@ impl SessionTable {
             by_start: BTreeMap::new(),
             sessions: Vec::new(),
             free: Vec::new(),
-            accumulators: plan.folds.iter().map(Fold::accumulator).collect::<Result<_>>()?,
+            accumulators: Accumulators::new(&plan.folds)?,
             closing: (plan.closes && plan.mode != OutputMode::Complete).then(DueQueue::default),
         })
     }
@@ -164,19 +164,17 @@ impl SessionTable {
             self.keys.release(self.sessions[slot as usize].key);
             self.unsaved.remove(slot);
         }
-        self.accumulators.iter_mut().for_each(|accumulator| accumulator.reset(slots));
+        self.accumulators.reset(slots);
         self.free.extend(slots);
     }
 
     fn merge(&mut self, slots: &[Slot], states: &[ArrayRef]) -> Result<()> {
-        self.accumulators.iter_mut().zip(states).try_for_each(|(accumulator, states)| {
-            accumulator.resize(self.sessions.len());
-            accumulator.merge(slots, states)
-        })
+        self.accumulators.resize(self.sessions.len());
+        self.accumulators.merge(slots, states)
     }
 
     pub fn states(&self, slots: &[Slot]) -> Result<Vec<ArrayRef>> {
-        self.accumulators.iter().map(|accumulator| accumulator.states(slots)).collect()
+        self.accumulators.states(slots)
     }
 
     pub fn window(&self, slot: Slot) -> Window<'_> {
@@ -202,7 +200,6 @@ impl SessionTable {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        let states: usize = self.accumulators.iter().map(|accumulator| accumulator.memory_bytes()).sum();
         // A tree's nodes are about half full.
         let ordered = self.len() * 2 * size_of::<((Slot, i64), Slot)>();
         let closing = self.closing.as_ref().map_or(0, DueQueue::memory_bytes);
@@ -210,6 +207,6 @@ impl SessionTable {
             + self.sessions.capacity() * size_of::<Session>()
             + ordered
             + closing
-            + states
+            + self.accumulators.memory_bytes()
     }
 }

@@ -1,11 +1,13 @@
 //! Joins: of a stream with a static table, and of two streams.
 
+mod input;
 mod side;
 mod stream;
 mod table;
 mod timeline;
 
-pub use stream::{JoinInput, SidePlan, StreamJoin};
+pub use input::JoinInput;
+pub use stream::{SidePlan, StreamJoin};
 pub use table::TableJoin;
 
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};

@@ -14,8 +14,10 @@ use rillway_core::{CHUNK_ROWS, Result};
 
 use super::timeline::{Moment, Timeline};
 use crate::BLOCK_OVERHEAD;
+use crate::due_queue::DueQueue;
 use crate::key_table::Slot;
-use crate::state::{self, DueQueue, SharedKeys};
+use crate::shared_keys::SharedKeys;
+use crate::state;
 
 /// Stands for a null time: such a row is in no time range, and never expires.
 pub const NO_TIME: i64 = i64::MAX;

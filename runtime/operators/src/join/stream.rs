@@ -1,90 +1,22 @@
 //! Joins two streams. Each row meets the other side's remembered rows and is then remembered itself, until the
 //! watermark shows that it can meet no more.
-//!
-//! Before the shuffle, [`JoinInput`] gives both sides one shape, so that one stage receives them.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, BooleanArray, Int64Array, RecordBatch,
-    new_null_array,
-};
-use arrow::compute::{cast, filter_record_batch};
-use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
+use arrow::array::{Array, BinaryArray, BinaryBuilder, RecordBatch, new_null_array};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{DataType, SchemaRef};
 use rillway_core::operator::{
     Operator, OperatorContext, OperatorFactory, Output, SavedState, StateDescriptor, StateMetrics, Watermark,
 };
 use rillway_core::state::{Conversion, StoredValue};
-use rillway_core::{CHUNK_ROWS, Result, row, types};
+use rillway_core::{CHUNK_ROWS, Result, row};
 
+use super::input::InputColumns;
 use super::side::{self, NO_TIME, Remembered, RowId, Sides};
 use super::{JoinKind, meeting};
-use crate::expression::{Expression, batch_of, describe, evaluate, evaluate_all};
-
-/// One side's rows, ready for the shuffle.
-#[derive(Clone)]
-pub struct JoinInput {
-    pub is_right: bool,
-    pub keys: Vec<Expression>,
-    /// A row that fails this can match nothing.
-    pub precondition: Option<Expression>,
-    /// The time by which rows are ordered and expire.
-    pub time: Option<Expression>,
-    /// The time by which a row is late.
-    pub event_time: Option<Expression>,
-    /// The columns to remember.
-    pub keep: Vec<usize>,
-}
-
-impl JoinInput {
-    pub fn schema() -> SchemaRef {
-        use DataType::{Binary, Boolean, Int64};
-        let columns = [
-            ("key", Binary),
-            ("is_right", Boolean),
-            ("may_match", Boolean),
-            ("time", Int64),
-            ("event_time", Int64),
-            ("row", Binary),
-        ];
-        Arc::new(Schema::new(columns.map(|(name, data_type)| types::field(name, data_type))))
-    }
-}
-
-impl Operator for JoinInput {
-    fn on_batch(&mut self, batch: RecordBatch, out: &mut dyn Output) -> Result<()> {
-        let rows = batch.num_rows();
-        let micros = |time: &Option<Expression>| match time {
-            Some(time) => Ok::<_, rillway_core::Error>(cast(&evaluate(time, &batch)?, &DataType::Int64)?),
-            None => Ok(new_null_array(&DataType::Int64, rows)),
-        };
-        let columns: Vec<ArrayRef> = vec![
-            Arc::new(row::encode_keys(&evaluate_all(&self.keys, &batch)?, rows)?),
-            Arc::new(BooleanArray::from(vec![self.is_right; rows])),
-            Arc::new(meeting(self.precondition.as_ref(), &batch)?),
-            micros(&self.time)?,
-            micros(&self.event_time)?,
-            Arc::new(row::encode_values(batch.project(&self.keep)?.columns(), rows)?),
-        ];
-        out.batch(batch_of(&Self::schema(), columns, rows)?)
-    }
-}
-
-impl OperatorFactory for JoinInput {
-    fn describe(&self) -> String {
-        let Self { is_right, precondition, time, event_time, keep, .. } = self;
-        format!(
-            "join input {is_right} by {} if {precondition:?} at {time:?} {event_time:?} keep {keep:?}",
-            describe(&self.keys)
-        )
-    }
-
-    fn create(&self, _: OperatorContext) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(self.clone()))
-    }
-}
+use crate::expression::{Expression, batch_of};
 
 #[derive(Clone)]
 pub struct StreamJoin {
@@ -170,20 +102,18 @@ struct Probe<'a> {
 impl Operator for Joiner {
     fn on_batch(&mut self, batch: RecordBatch, out: &mut dyn Output) -> Result<()> {
         let started = Instant::now();
-        let (is_right, may_match) = (batch.column(1).as_boolean(), batch.column(2).as_boolean());
-        let (event_times, rows) =
-            (batch.column(4).as_primitive::<Int64Type>(), batch.column(5).as_binary::<i32>());
+        let input = InputColumns::of(&batch);
+        let InputColumns { keys, is_right, may_match, event_times, rows, .. } = input;
         let is_late =
             |row: &usize| event_times.is_valid(*row) && event_times.value(*row) <= self.watermark.micros();
         let (late, on_time): (Vec<usize>, Vec<usize>) = (0..batch.num_rows()).partition(is_late);
         self.metrics.rows_dropped_by_watermark += late.len() as u64;
-        let keys = batch.column(0).as_binary::<i32>();
         self.sides.fetch(on_time.iter().map(|row| keys.value(*row)))?;
         for side in 0..2 {
             let own = on_time.iter().filter(|row| usize::from(is_right.value(**row)) == side);
             let (hopeful, hopeless): (Vec<usize>, Vec<usize>) = own.partition(|row| may_match.value(**row));
             self.emit_unmatched(side, hopeless.iter().map(|row| rows.value(*row)), out)?;
-            self.join_rows(side, &hopeful, &batch, out)?;
+            self.join_rows(side, &hopeful, input, out)?;
         }
         self.sides.spill_if_full()?;
         self.metrics.update_micros += started.elapsed().as_micros() as u64;
@@ -218,11 +148,9 @@ impl Joiner {
         &mut self,
         side: usize,
         chosen: &[usize],
-        batch: &RecordBatch,
+        InputColumns { keys, times, rows, .. }: InputColumns,
         out: &mut dyn Output,
     ) -> Result<()> {
-        let (keys, rows) = (batch.column(0).as_binary::<i32>(), batch.column(5).as_binary::<i32>());
-        let times: &Int64Array = batch.column(3).as_primitive();
         let time_of = |row: usize| if times.is_valid(row) { times.value(row) } else { NO_TIME };
         let mut probe = Probe {
             side,

@@ -8,7 +8,7 @@ use arrow::array::{BooleanArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::{filter_record_batch, take_arrays};
 use arrow::datatypes::SchemaRef;
 use rillway_core::operator::{Operator, OperatorContext, OperatorFactory, Output, Pause, SavedState};
-use rillway_core::table::{TableRows, Tables};
+use rillway_core::table::{StaticRows, TableRows, Tables};
 use rillway_core::{Error, Result, row};
 
 use super::{JoinKind, meeting};
@@ -18,8 +18,6 @@ use crate::key_table::KeyTable;
 
 /// How often a quiet real-time task looks whether a table has been refreshed.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
-
-type Compute = dyn Fn(&Tables) -> Result<RecordBatch> + Send + Sync;
 
 #[derive(Clone)]
 pub struct TableJoin {
@@ -32,8 +30,8 @@ pub struct TableJoin {
     /// The stream's columns, then the static ones.
     pub pair_schema: SchemaRef,
     pub schema: SchemaRef,
-    /// Makes the static rows from the tables, and what that does in words.
-    pub static_rows: (Arc<Compute>, String),
+    /// With what it does, in words.
+    pub static_rows: (Arc<StaticRows>, String),
     /// Built by the first task of a process that needs it.
     pub shared_index: Arc<Mutex<Option<Arc<Index>>>>,
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-/// A row's time, and its sequence number among those of that time.
+/// A row's time, and a sequence number that tells rows of one time apart.
 pub type Moment = (i64, i64);
 
 /// Most keys have a few rows, for which a list is far cheaper than a tree.

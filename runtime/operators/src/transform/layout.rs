@@ -9,6 +9,8 @@
 //! | `1`: input that waits | a rising `u64`, big-endian | the input row | at once |
 //! | `2`, the name's length as a varint, the name | none for a value, a rising `u64` for a list, a map's key | the value | when its TTL ends |
 
+use std::num::NonZeroU64;
+
 use rillway_core::entries::{Due, Entry};
 use rillway_core::{Result, varint};
 
@@ -33,6 +35,14 @@ pub fn value_of(key: &[u8], row: &[u8]) -> Vec<u8> {
     varint::write(&mut value, key.len());
     value.extend_from_slice(row);
     value
+}
+
+pub fn waiting_address(key: &[u8], number: NonZeroU64) -> Vec<u8> {
+    [key, WAITING, &number.get().to_be_bytes()].concat()
+}
+
+pub fn timer_address(key: &[u8], time: i64) -> Vec<u8> {
+    [key, TIMERS, &timer_item(time)].concat()
 }
 
 pub fn timer_item(time: i64) -> [u8; 8] {

@@ -1,6 +1,8 @@
 //! `transformWithState`: a user's processor is called with each key's rows and timers, and its state is kept here.
 //!
-//! `backlog` decides whose turn it is, `variables` serves a visit's state out of `shelves`, and `runner` joins them.
+//! `backlog` decides whose turn it is, `variables` serves a visit's state out of `shelves`, and `visits` joins them
+//! for the work that `runner` makes of a task's events.
+//!
 //! A key's changes are logged when its call has ended, so a checkpoint never holds half a call.
 
 mod backlog;
@@ -13,12 +15,11 @@ mod visits;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{FieldRef, SchemaRef};
 use rillway_core::Result;
 use rillway_core::operator::{Operator, OperatorContext, OperatorFactory, StateDescriptor};
 use rillway_core::state::{Conversion, StateSchema};
-use rillway_core::table::Tables;
+use rillway_core::table::StaticRows;
 use rillway_core::user_code::{Declarations, Processor};
 use rillway_crds::python::TimeMode;
 
@@ -47,11 +48,9 @@ pub struct Transform {
     pub parse_columns: fn(&str) -> Result<Vec<FieldRef>>,
 }
 
-type Compute = dyn Fn(&Tables) -> Result<RecordBatch> + Send + Sync;
-
 #[derive(Clone)]
 pub struct InitialState {
-    pub rows: Arc<Compute>,
+    pub rows: Arc<StaticRows>,
     /// The places of the keys among its columns.
     pub keys: Vec<usize>,
 }

@@ -259,8 +259,7 @@ impl Runner {
             let rows: BinaryArray = row::encode_values(rows.columns(), rows.num_rows())?;
             for (&(slot, at), row) in places.iter().zip(rows.iter().flatten()) {
                 let (key, number) = (backlog.key(slot), self.next_stored);
-                let (address, value) =
-                    ([key, WAITING, &number.get().to_be_bytes()].concat(), layout::value_of(key, row));
+                let (address, value) = (layout::waiting_address(key, number), layout::value_of(key, row));
                 // A key comes back whole, so the index need only weigh it.
                 let due = if is_logged || at % ROWS_FOR_AN_INDEX_ENTRY == 0 { AT_ONCE } else { Due::NEVER };
                 let entry = Entry { group: KeyGroup::of(key), key: &address, value: &value, due };

@@ -14,7 +14,7 @@ use rillway_core::{CHUNK_ROWS, Error, Result, batch_time};
 
 use super::Transform;
 use super::backlog::{Backlog, Work};
-use super::layout::{self, TIMERS, WAITING};
+use super::layout::{self, TIMERS};
 use super::shelves::{Address, Shelves};
 use super::variables::{Variables, Visit, due_of_timer};
 use crate::key_table::Slot;
@@ -146,7 +146,7 @@ impl Visits {
             let (first, timer) = (line.work[0], layout::timer_item(line.work[0].item));
             let start = match first.kind {
                 // An earlier call has deleted it.
-                Kind::Timer if self.shelves.get(&[visit.key, TIMERS, &timer].concat()).is_none() => {
+                Kind::Timer if self.shelves.get(&layout::timer_address(visit.key, first.item)).is_none() => {
                     self.backlog.finish(slot, 1);
                     continue;
                 }
@@ -197,11 +197,11 @@ impl Visits {
         let count = if kind == Kind::Step { 1 } else { line.started };
         for work in line.work.iter().take(count) {
             if work.kind == Kind::Timer {
-                let address = Address::from([key, TIMERS, &layout::timer_item(work.item)].concat());
+                let address = Address::from(layout::timer_address(key, work.item));
                 self.shelves.remove(&address);
                 line.touched.push(address);
             } else if let Some(number) = work.stored {
-                let address = [key, WAITING, &number.get().to_be_bytes()].concat();
+                let address = layout::waiting_address(key, number);
                 self.shelves.store.delete(KeyGroup::of(key), &address, Due::NEVER)?;
                 self.metrics.rows_removed += 1;
             }

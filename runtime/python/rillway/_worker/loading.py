@@ -30,7 +30,8 @@ def find(code: Json) -> Any:
             near = get_close_matches(name, dir(found), n=1)
             hint = f" Did you mean `{near[0]}`?" if near else ""
             origin = f" It is {found.__file__}." if hasattr(found, "__file__") else ""
-            raise Refusal(f"`{found.__name__}` has no `{name}`.{hint}{origin}")
+            owner = getattr(found, "__name__", type(found).__name__)
+            raise Refusal(f"`{owner}` has no `{name}`.{hint}{origin}")
         found = getattr(found, name)
     if not callable(found):
         raise Refusal(f"`{path}` is a {type(found).__name__}. Name a class or a function.")

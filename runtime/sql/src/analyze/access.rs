@@ -1,12 +1,11 @@
 //! `value[index]` and `value.member`.
 
 use rillway_core::Result;
-use sqlparser::ast::{AccessExpr, Expr as Ast, Spanned, Subscript, Value};
+use sqlparser::ast::{AccessExpr, Expr as Ast, Spanned, Subscript};
 
 use super::expression::Binder;
 use crate::expr::Expr;
-use crate::functions::collections::subscript;
-use crate::functions::structs;
+use crate::functions::collections::{member_of, subscript};
 use crate::syntax::{located, unsupported};
 
 impl Binder<'_> {
@@ -26,7 +25,7 @@ impl Binder<'_> {
         };
         rest.iter().try_fold(root_value, |value, step| {
             let reached = match step {
-                AccessExpr::Dot(Ast::Identifier(name)) => structs::member(value, &name.value),
+                AccessExpr::Dot(Ast::Identifier(name)) => member_of(value, &name.value),
                 AccessExpr::Subscript(Subscript::Index { index }) => {
                     subscript(value, self.bind(index)?, self.zone)
                 }
@@ -34,17 +33,5 @@ impl Binder<'_> {
             };
             reached.map_err(|error| located(error, step.span()))
         })
-    }
-}
-
-/// The name at the end of `a[0].name` or `m['name']`.
-pub(super) fn last_name(chain: &[AccessExpr]) -> Option<&str> {
-    match chain.last()? {
-        AccessExpr::Dot(Ast::Identifier(name)) => Some(&name.value),
-        AccessExpr::Subscript(Subscript::Index { index: Ast::Value(literal) }) => match &literal.value {
-            Value::SingleQuotedString(name) | Value::DoubleQuotedString(name) => Some(name),
-            _ => None,
-        },
-        _ => None,
     }
 }

@@ -183,7 +183,7 @@ fn call_users(function: Arc<dyn Function>, args: Vec<Expr>) -> Result<Expr> {
 }
 
 fn is_among(call: &ast::Function, names: &[&str]) -> bool {
-    let called = call.name.to_string();
+    let called = parts_of(&call.name).join(".");
     names.iter().any(|name| name.eq_ignore_ascii_case(&called))
 }
 

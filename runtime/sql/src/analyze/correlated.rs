@@ -6,10 +6,10 @@ use sqlparser::ast::{self, LimitClause};
 
 use super::Analyzer;
 use super::expression::Binder;
-use super::grouping::Selection;
 use super::scope::{Relation, Scope};
-use super::subquery::{Fit, Subquery, columns_beyond};
-use crate::expr::{Column, Expr};
+use super::selection::Selection;
+use super::subquery::{Fit, Subquery};
+use crate::expr::{Column, ColumnId, Expr};
 use crate::functions::conditional::case;
 use crate::functions::predicate::{compare, condition, conjuncts};
 use crate::logical::{Plan, Step};
@@ -116,4 +116,15 @@ impl Analyzer {
             .collect::<Result<_>>()?;
         Ok(Subquery { plan, values: vec![value], correlation, outer, fit: Fit::OnlyScalar })
     }
+}
+
+/// The columns that the values read and for which `is_own` is false, each once.
+fn columns_beyond(values: &[Expr], is_own: &impl Fn(ColumnId) -> bool) -> Vec<Expr> {
+    let mut columns = Vec::new();
+    for part in values.iter().flat_map(Expr::parts) {
+        if part.column_id().is_some_and(|id| !is_own(id)) && !columns.contains(part) {
+            columns.push(part.clone());
+        }
+    }
+    columns
 }

@@ -1,25 +1,27 @@
 //! Turns an expression's syntax into a typed [`Expr`].
 
+use std::sync::Arc;
+
 use chrono_tz::Tz;
 use datafusion_expr::Operator;
 use rillway_core::user_code::Function;
 use rillway_core::{Error, Result, types};
-use sqlparser::ast::{self, BinaryOperator, Expr as Ast, Spanned, UnaryOperator};
-use std::sync::Arc;
+use sqlparser::ast::{
+    self, AccessExpr, BinaryOperator, Expr as Ast, Spanned, Subscript, UnaryOperator, Value,
+};
 
-use super::access::last_name;
 use super::literal;
 use super::scope::Scope;
 use super::subquery::Subqueries;
 use crate::cast::{OnError, cast};
 use crate::ddl::parse_type;
 use crate::expr::{Expr, MOST_DEPTH, too_large};
-use crate::functions::arithmetic::{self, Arithmetic};
 use crate::functions::conditional::case;
 use crate::functions::numbers::{combine_bits, invert_bits};
+use crate::functions::operation::Arithmetic;
 use crate::functions::predicate::{self, and, compare, not};
 use crate::functions::window::{SESSION, WINDOW};
-use crate::functions::{self, structs};
+use crate::functions::{self, arithmetic, structs};
 use crate::placeholder::{EXISTS, SCALAR};
 use crate::syntax::{located, parts_of, unsupported};
 
@@ -303,4 +305,16 @@ fn without_brackets(mut syntax: &Ast) -> &Ast {
 
 pub(super) fn negated_if(negated: bool, value: Result<Expr>) -> Result<Expr> {
     if negated { not(value?) } else { value }
+}
+
+/// The name at the end of `a[0].name` or `m['name']`.
+fn last_name(chain: &[AccessExpr]) -> Option<&str> {
+    match chain.last()? {
+        AccessExpr::Dot(Ast::Identifier(name)) => Some(&name.value),
+        AccessExpr::Subscript(Subscript::Index { index: Ast::Value(literal) }) => match &literal.value {
+            Value::SingleQuotedString(name) => Some(name),
+            _ => None,
+        },
+        _ => None,
+    }
 }

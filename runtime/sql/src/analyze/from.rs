@@ -80,6 +80,12 @@ impl Analyzer {
         Ok(Relation { plan: super::within_limits(plan)?, scope })
     }
 
+    /// The columns that `*` selects.
+    pub(super) fn shown(&mut self, name: &str) -> Result<Plan> {
+        let Relation { plan, scope } = self.named(name)?;
+        Ok(self.project(plan, scope.star(&[])?))
+    }
+
     pub(super) fn aliased(&mut self, mut relation: Relation, alias: &ast::TableAlias) -> Result<Relation> {
         relation.scope.entries.retain(|entry| entry.visibility != Visibility::Qualified);
         let mut shown: Vec<_> =

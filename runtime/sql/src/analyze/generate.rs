@@ -10,7 +10,7 @@ use crate::expr::Expr;
 use crate::functions::generator;
 use crate::logical::{Plan, Step};
 use crate::nested;
-use crate::syntax::parts_of;
+use crate::syntax::{parts_of, plain_call};
 
 /// A call that adds columns, and a row for each of its results.
 pub struct Generator {
@@ -36,20 +36,8 @@ impl Generator {
             TableFactor::Table { name, args: Some(list), alias, .. } => (name, &list.args, alias),
             _ => return None,
         };
-        let list =
-            ast::FunctionArgumentList { duplicate_treatment: None, args: args.clone(), clauses: Vec::new() };
-        let call = ast::Function {
-            name: name.clone(),
-            uses_odbc_syntax: false,
-            parameters: ast::FunctionArguments::None,
-            args: ast::FunctionArguments::List(list),
-            filter: None,
-            null_treatment: None,
-            over: None,
-            within_group: Vec::new(),
-        };
         Some(Self {
-            call: ast::Expr::Function(call),
+            call: plain_call(name.clone(), args.clone()),
             is_outer: false,
             table: alias.as_ref().map(|alias| alias.name.value.clone()),
             aliases: alias

@@ -5,9 +5,10 @@ use rillway_core::{Error, Result};
 use rillway_operators::aggregate::FoldKind;
 
 use super::Analyzer;
+use super::selection::{Selection, add_once, check_keys, folds_of, kinds_and_inputs, ungrouped};
 use crate::cast::coerce;
-use crate::coercion::is_orderable;
 use crate::expr::{Column, DISTINCT, Expr, Kind};
+use crate::functions::collections::member_of;
 use crate::functions::conditional::case;
 use crate::functions::predicate::{conjuncts, is_not_null};
 use crate::functions::window::{SESSION, Window, instant_of, is_window};
@@ -15,35 +16,12 @@ use crate::functions::{self, keys, structs};
 use crate::logical::{AggregateStep, DeduplicateStep, Deduplication, Folds, Grouping, Plan, Step};
 use crate::state_names::{name_of, order_of};
 
-/// What a SELECT computes of its input.
-pub struct Selection {
-    pub keys: Vec<Expr>,
-    pub outputs: Vec<Expr>,
-    pub having: Option<Expr>,
-}
-
 /// The keys as the state holds them. Times go first, so that groups are stored in the order in which they close;
 /// the rest go by name.
 struct StoredKeys {
     keys: Vec<Expr>,
     grouping: Grouping,
     has_event_time: bool,
-}
-
-impl Selection {
-    pub fn values(&self) -> impl Iterator<Item = &Expr> {
-        self.outputs.iter().chain(&self.having)
-    }
-
-    pub fn rewrite(&self, replace: &mut impl FnMut(&Expr) -> Result<Option<Expr>>) -> Result<Self> {
-        let mut all =
-            |values: &[Expr]| values.iter().map(|value| value.rewrite(replace)).collect::<Result<Vec<_>>>();
-        Ok(Self {
-            keys: all(&self.keys)?,
-            outputs: all(&self.outputs)?,
-            having: all(self.having.as_slice())?.pop(),
-        })
-    }
 }
 
 impl Analyzer {
@@ -120,7 +98,7 @@ impl Analyzer {
             })?;
 
         let columns = stored.into_iter().map(|(_, column)| column).collect();
-        let mut folds = parts_of(&folds);
+        let mut folds = kinds_and_inputs(&folds);
         let input = self.mark_distinct_inputs(input, &selection.keys, &mut folds)?;
         let step = AggregateStep {
             state: self.state_id("aggregate", &[&input]),
@@ -211,29 +189,6 @@ fn without_marks(args: &[Expr]) -> Vec<Expr> {
     args.iter().map(|arg| arg.as_call(DISTINCT).map_or(arg, |inner| &inner[0]).clone()).collect()
 }
 
-/// A column that `value` reads outside any key and any aggregate function.
-pub fn ungrouped<'a>(value: &'a Expr, keys: &[Expr]) -> Option<&'a Expr> {
-    match value.kind {
-        _ if keys.contains(value) => None,
-        Kind::Column(_) => Some(value),
-        Kind::Fold(..) => None,
-        _ => value.args().iter().find_map(|arg| ungrouped(arg, keys)),
-    }
-}
-
-pub fn check_keys(keys: &[Expr]) -> Result<()> {
-    if let Some(key) = keys.iter().find(|key| key.has_fold()) {
-        return Err(Error::invalid(format!("`{}` is an aggregate, which cannot be grouped by.", key.name)));
-    }
-    match keys.iter().find(|key| !is_orderable(&key.data_type)) {
-        Some(key) => Err(Error::invalid(format!(
-            "`{}` holds a map, which cannot be a key. Use its `map_entries`.",
-            key.name
-        ))),
-        None => Ok(()),
-    }
-}
-
 impl StoredKeys {
     fn of(written: &[Expr], is_stream: bool) -> Result<Self> {
         let mut keys: Vec<Expr> = Vec::new();
@@ -256,10 +211,7 @@ impl StoredKeys {
             }
             None if is_window(&time) => {
                 let time = time.clone().named(time.definition);
-                (
-                    vec![structs::member(time.clone(), "start")?, structs::member(time, "end")?],
-                    Grouping::Sessions,
-                )
+                (vec![member_of(time.clone(), "start")?, member_of(time, "end")?], Grouping::Sessions)
             }
             None if matches!(time.data_type, DataType::Struct(_)) => {
                 (vec![instant_of(time.clone())?, time], Grouping::Plain)
@@ -267,33 +219,5 @@ impl StoredKeys {
             None => (vec![time], Grouping::Plain),
         };
         Ok(Self { keys: [leading, keys].concat(), grouping, has_event_time })
-    }
-}
-
-/// The distinct folds of these values, in an order that does not depend on the SQL's, since the state has it too.
-pub fn folds_of<'a>(values: impl Iterator<Item = &'a Expr>) -> Vec<Expr> {
-    fn collect(value: &Expr, folds: &mut Vec<Expr>) {
-        match value.kind {
-            Kind::Fold(..) => add_once(folds, value),
-            _ => value.args().iter().for_each(|arg| collect(arg, folds)),
-        }
-    }
-    let mut folds = Vec::new();
-    values.for_each(|value| collect(value, &mut folds));
-    folds.sort_by_key(order_of);
-    folds
-}
-
-pub fn parts_of(folds: &[Expr]) -> Folds {
-    let parts = |fold: &Expr| match &fold.kind {
-        Kind::Fold(kind, args) => Some((*kind, args.to_vec())),
-        _ => None,
-    };
-    folds.iter().filter_map(parts).collect()
-}
-
-pub fn add_once(values: &mut Vec<Expr>, value: &Expr) {
-    if !values.contains(value) {
-        values.push(value.clone());
     }
 }

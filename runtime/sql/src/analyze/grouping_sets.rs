@@ -7,7 +7,7 @@ use rillway_core::{Error, Result};
 use sqlparser::ast::{self, GroupByWithModifier};
 
 use super::Analyzer;
-use super::grouping::{Selection, add_once};
+use super::selection::{Selection, add_once};
 use crate::cast::coerce;
 use crate::expr::{Expr, Kind};
 use crate::functions::conditional::case;

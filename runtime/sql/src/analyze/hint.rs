@@ -6,6 +6,7 @@ use sqlparser::ast;
 
 use super::Analyzer;
 use super::scope::Relation;
+use super::selection::check_keys;
 use crate::logical::{Plan, RepartitionStep, Step};
 
 impl Analyzer {
@@ -13,7 +14,7 @@ impl Analyzer {
     pub(super) fn distributed(&self, plan: Plan, keys: &[ast::Expr]) -> Result<Plan> {
         let Relation { plan, scope } = Relation::of(plan);
         let keys: Vec<_> = keys.iter().map(|key| self.binder(&scope).bind(key)).collect::<Result<_>>()?;
-        super::grouping::check_keys(&keys)?;
+        check_keys(&keys)?;
         Ok(if keys.is_empty() {
             plan
         } else {

@@ -62,11 +62,7 @@ impl Analyzer {
                 _ if is_swapped => theirs,
                 _ => ours,
             };
-            scope
-                .entries
-                .iter_mut()
-                .filter(|entry| same_name(&entry.value.name, name))
-                .for_each(|entry| entry.visibility = Visibility::Qualified);
+            scope.hide(name);
             scope.entries.insert(position, Entry { table: None, value, visibility: Visibility::Shown });
         }
         let inputs = if is_swapped { [right.plan, left.plan] } else { [left.plan, right.plan] };

@@ -75,12 +75,8 @@ impl Binder<'_> {
         // Variables are numbered downwards from the top, so those of a nested lambda differ from those around it.
         let enclosing = self.scope.entries.iter().filter(|entry| &*entry.value.definition == VARIABLE);
         let top = enclosing.filter_map(|entry| entry.value.column_id()).min().map_or(u32::MAX, |id| id.0);
-        let variable = |(below, data_type): (u32, &DataType)| Column {
-            id: ColumnId(top - below),
-            name: VARIABLE.into(),
-            data_type: data_type.clone(),
-            event_time: None,
-            interval_span: None,
+        let variable = |(below, data_type): (u32, &DataType)| {
+            Column::new(ColumnId(top - below), VARIABLE, data_type.clone())
         };
         let variables: Vec<Column> = (1..).zip(types).map(variable).collect();
         let mut scope = self.scope.clone();
@@ -104,14 +100,8 @@ fn plain_argument(arg: &FunctionArg) -> Option<&Ast> {
 
 /// A variable hides a column or a table of its name. The column can still be reached through its table.
 fn shadow(scope: &mut Scope, name: &str, variable: &Column) {
-    for entry in &mut scope.entries {
-        if same_name(&entry.value.name, name) {
-            entry.visibility = Visibility::Qualified;
-        }
-        if entry.is_of(name) {
-            entry.table = None;
-        }
-    }
+    scope.hide(name);
+    scope.entries.iter_mut().filter(|entry| entry.is_of(name)).for_each(|entry| entry.table = None);
     scope.entries.push(Entry {
         table: None,
         value: variable.expr().aliased(name),

@@ -31,7 +31,7 @@ pub fn value(value: &Value) -> Result<Expr> {
 }
 
 /// The text may have a sign and a suffix.
-pub fn number(written: &str) -> Result<Expr> {
+fn number(written: &str) -> Result<Expr> {
     let digits = written.trim_end_matches(|c: char| c.is_ascii_uppercase());
     let double = || digits.parse().ok().filter(|value: &f64| value.is_finite()).map(ScalarValue::from);
     let value = match &written[digits.len()..] {

@@ -17,8 +17,10 @@ mod order;
 mod query;
 mod scope;
 mod select;
+mod selection;
 mod state_id;
 mod subquery;
+mod subquery_use;
 mod transform;
 mod twins;
 mod view;
@@ -121,12 +123,7 @@ impl Analyzer {
     pub fn output(&mut self, output: &Output) -> Result<Plan> {
         let (place, plan) = match output.rows {
             Rows::Sql(sql) => (RESULT.to_owned(), self.sql(RESULT, sql)),
-            Rows::From(name) => {
-                let plan = self
-                    .named(name)
-                    .and_then(|Relation { plan, scope }| Ok(self.project(plan, scope.star(&[])?)));
-                (format!("{}.from", output.place), plan)
-            }
+            Rows::From(name) => (format!("{}.from", output.place), self.shown(name)),
         };
         let no_stream =
             || Error::invalid("it reads no source, so its rows would never change. Select from a source.");
@@ -173,13 +170,7 @@ impl Analyzer {
 
     fn new_column(&mut self, name: impl Into<Arc<str>>, data_type: &DataType) -> Column {
         self.columns_made += 1;
-        Column {
-            id: ColumnId(self.columns_made),
-            name: name.into(),
-            data_type: data_type.clone(),
-            event_time: None,
-            interval_span: None,
-        }
+        Column::new(ColumnId(self.columns_made), name, data_type.clone())
     }
 
     fn column_for(&mut self, value: &Expr) -> Column {

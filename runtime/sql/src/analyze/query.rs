@@ -97,7 +97,14 @@ impl Analyzer {
                 .collect::<Result<_>>()?;
             widened.push(self.project(input, values));
         }
-        let columns = widened[0].columns.iter().map(|column| self.column_for(&column.expr())).collect();
+        let mut columns: Vec<_> =
+            widened[0].columns.iter().map(|column| self.column_for(&column.expr())).collect();
+        for (index, column) in columns.iter_mut().enumerate() {
+            // The first input's units would cut off another's finer ones.
+            column.interval_span.take_if(|span| {
+                widened.iter().any(|input| input.columns[index].interval_span != Some(*span))
+            });
+        }
         Ok(Plan::new(Step::Union, widened, columns))
     }
 }

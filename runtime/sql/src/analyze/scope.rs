@@ -5,8 +5,7 @@ use rillway_core::{Error, Result};
 use rillway_crds::suggest;
 
 use crate::expr::Expr;
-use crate::functions::collections::lambda;
-use crate::functions::structs;
+use crate::functions::collections::{lambda, member_of};
 use crate::logical::Plan;
 use crate::same_name;
 
@@ -106,12 +105,16 @@ impl Scope {
                 };
                 fields
                     .iter()
-                    .map(|field| {
-                        Ok(structs::member(value.clone(), field.name())?.aliased(field.name().as_str()))
-                    })
+                    .map(|field| Ok(member_of(value.clone(), field.name())?.aliased(field.name().as_str())))
                     .collect()
             }
         }
+    }
+
+    /// Frees the name for a new entry. Those that have it can still be read through their tables.
+    pub fn hide(&mut self, name: &str) {
+        let named = self.entries.iter_mut().filter(|entry| same_name(&entry.value.name, name));
+        named.for_each(|entry| entry.visibility = Visibility::Qualified);
     }
 
     /// Like `resolve`, but an unknown name is no error.
@@ -129,9 +132,7 @@ impl Scope {
             (found, _) => found,
         };
         found
-            .map(|(value, members)| {
-                members.iter().try_fold(value, |value, member| structs::member(value, member))
-            })
+            .map(|(value, members)| members.iter().try_fold(value, |value, member| member_of(value, member)))
             .transpose()
     }
 

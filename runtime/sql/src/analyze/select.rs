@@ -6,10 +6,10 @@ use sqlparser::ast::{self, GroupByExpr, SelectItem, SelectItemQualifiedWildcardK
 use super::Analyzer;
 use super::expression::Binder;
 use super::generate::Generator;
-use super::grouping::{Selection, ungrouped};
 use super::grouping_sets::GroupBy;
 use super::order::{SortKeys, by_position};
 use super::scope::{Entry, Relation, Scope, Visibility};
+use super::selection::{Selection, ungrouped};
 use crate::expr::{Column, Expr};
 use crate::functions::generator;
 use crate::functions::predicate::condition;
@@ -88,7 +88,7 @@ impl Analyzer {
         let GroupByExpr::Expressions(keys, _) = group_by else { return Ok((None, scope)) };
         let name_of = |key: &ast::Expr| match key {
             ast::Expr::Function(call) => {
-                [WINDOW, SESSION].into_iter().find(|name| same_name(&call.name.to_string(), name))
+                [WINDOW, SESSION].into_iter().find(|name| same_name(&parts_of(&call.name).join("."), name))
             }
             _ => None,
         };
@@ -96,11 +96,7 @@ impl Analyzer {
             return Ok((None, scope));
         };
         let value = self.binder(&scope).bind(key)?.aliased(name);
-        scope
-            .entries
-            .iter_mut()
-            .filter(|entry| same_name(&entry.value.name, name))
-            .for_each(|entry| entry.visibility = Visibility::Qualified);
+        scope.hide(name);
         scope.entries.push(Entry { table: None, value: value.clone(), visibility: Visibility::Named });
         Ok((Some((key, value)), scope))
     }

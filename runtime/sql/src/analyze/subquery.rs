@@ -10,16 +10,14 @@ use arrow::datatypes::DataType;
 use chrono_tz::Tz;
 use datafusion_expr::Operator;
 use rillway_core::{Error, Result};
-use rillway_operators::join::JoinKind;
-use sqlparser::ast::{self, BinaryOperator, Expr as Ast, Visit, Visitor};
+use sqlparser::ast::{self, Visit, Visitor};
 
 use super::Analyzer;
-use super::expression::Binder;
-use super::scope::{Relation, Scope};
-use crate::expr::{Column, ColumnId, ColumnIds, Expr};
-use crate::functions::predicate::{compare, conjuncts, not};
+use super::scope::Scope;
+use crate::expr::{Column, ColumnIds, Expr};
+use crate::functions::predicate::compare;
 use crate::logical::Plan;
-use crate::placeholder::{EXISTS, MEMBER, SCALAR};
+use crate::placeholder::{EXISTS, SCALAR};
 
 /// Planning one tries twice, as a query of its own and as a correlated one, so the work doubles with each level.
 const MOST_NESTING: usize = 8;
@@ -65,7 +63,7 @@ impl Subqueries {
         self.twins.clear();
     }
 
-    fn of(&self, query: &ast::Query) -> Result<(usize, &Subquery)> {
+    pub fn of(&self, query: &ast::Query) -> Result<(usize, &Subquery)> {
         let found = self.numbers.iter().rfind(|(address, _)| std::ptr::eq(*address, query));
         found
             .map(|(_, number)| (*number, &self.planned[*number]))
@@ -108,7 +106,7 @@ impl Subquery {
         Expr::placeholder(question, answer, args)
     }
 
-    fn check_fit(&self, question: &str) -> Result<()> {
+    pub fn check_fit(&self, question: &str) -> Result<()> {
         match (self.fit, question) {
             (Fit::Any, _) | (Fit::OnlyExists, EXISTS) | (Fit::OnlyScalar, SCALAR) => Ok(()),
             (Fit::OnlyExists, _) => Err(Error::invalid(
@@ -122,35 +120,6 @@ impl Subquery {
 }
 
 impl Analyzer {
-    /// An EXISTS or IN over another stream is a semi join, which has state.
-    pub(super) fn filter(
-        &mut self,
-        Relation { mut plan, scope }: Relation,
-        filter: &Ast,
-    ) -> Result<Relation> {
-        self.plan_subqueries(filter, &scope)?;
-        let mut conditions = Vec::new();
-        for term in terms_of(filter) {
-            let (query, operands) = match term {
-                Ast::Exists { subquery, negated: false } => (Some(subquery), None),
-                Ast::InSubquery { expr, subquery, negated: false } => (Some(subquery), Some(expr)),
-                _ => (None, None),
-            };
-            let subquery = query.map(|query| self.subqueries.of(query)).transpose()?;
-            let Some((_, subquery)) = subquery.filter(|(_, subquery)| subquery.plan.is_stream) else {
-                conditions.extend(conjuncts(&self.row_condition("WHERE", &scope, term)?));
-                continue;
-            };
-            subquery.check_fit(MEMBER)?;
-            let equalities = operands.map_or(Ok(Vec::new()), |operands| {
-                subquery.equalities(&self.binder(&scope).operands(operands)?, self.zone)
-            })?;
-            let on = [equalities, subquery.correlation.clone()].concat();
-            plan = self.joined([plan, subquery.plan.clone()], JoinKind::LeftSemi, on, None);
-        }
-        Ok(Relation { plan: plan.filtered(conditions), scope })
-    }
-
     /// Plans the outermost subqueries of a clause, which may read the columns of `outer`.
     pub(super) fn plan_subqueries(&mut self, clause: &impl Visit, outer: &Scope) -> Result<()> {
         clause.visit(&mut Finder { analyzer: self, outer, depth: 0 }).break_value().map_or(Ok(()), Err)
@@ -185,57 +154,6 @@ impl Analyzer {
     }
 }
 
-impl Binder<'_> {
-    pub(super) fn subquery(
-        &self,
-        question: &'static str,
-        query: &ast::Query,
-        operands: Vec<Expr>,
-    ) -> Result<Expr> {
-        let (number, subquery) = self.subqueries.of(query)?;
-        if subquery.plan.is_stream {
-            return Err(Error::invalid(
-                "this subquery reads a stream, where a match may still come. Use a LEFT JOIN with a time range.",
-            ));
-        }
-        subquery.check_fit(question)?;
-        let outer = names_of(&subquery.outer);
-        let name = match question {
-            SCALAR => format!("scalarsubquery({outer})"),
-            EXISTS => format!("exists({outer})"),
-            _ => {
-                subquery.equalities(&operands, self.zone)?;
-                format!("({} IN (listquery({outer})))", names_of(&operands))
-            }
-        };
-        Ok(subquery.placeholder(question, number, operands)?.named(name))
-    }
-
-    pub(super) fn membership(&self, operands: &Ast, query: &ast::Query, is_negated: bool) -> Result<Expr> {
-        let is_member = self.subquery(MEMBER, query, self.operands(operands)?)?;
-        if is_negated { not(is_member) } else { Ok(is_member) }
-    }
-
-    fn operands(&self, syntax: &Ast) -> Result<Vec<Expr>> {
-        self.bind_all(if let Ast::Tuple(parts) = syntax { parts } else { std::slice::from_ref(syntax) })
-    }
-}
-
-/// The columns that the values read and that are not among `own`, each once.
-pub fn columns_beyond(values: &[Expr], is_own: &impl Fn(ColumnId) -> bool) -> Vec<Expr> {
-    let mut columns = Vec::new();
-    for part in values.iter().flat_map(Expr::parts) {
-        if part.column_id().is_some_and(|id| !is_own(id)) && !columns.contains(part) {
-            columns.push(part.clone());
-        }
-    }
-    columns
-}
-
-fn names_of(values: &[Expr]) -> String {
-    values.iter().map(|value| &*value.name).collect::<Vec<_>>().join(", ")
-}
-
 struct Finder<'a> {
     analyzer: &'a mut Analyzer,
     outer: &'a Scope,
@@ -257,16 +175,4 @@ impl Visitor for Finder<'_> {
         self.depth -= 1;
         ControlFlow::Continue(())
     }
-}
-
-fn terms_of(condition: &Ast) -> Vec<&Ast> {
-    let (mut terms, mut pending) = (Vec::new(), vec![condition]);
-    while let Some(next) = pending.pop() {
-        match next {
-            Ast::BinaryOp { left, op: BinaryOperator::And, right } => pending.extend([&**right, left]),
-            Ast::Nested(inner) => pending.push(inner),
-            term => terms.push(term),
-        }
-    }
-    terms
 }

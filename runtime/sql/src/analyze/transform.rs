@@ -6,8 +6,8 @@ use rillway_core::{Error, Result, types};
 use rillway_crds::python::{DEFAULT_CONCURRENCY, TimeMode, TransformSpec};
 
 use super::Analyzer;
-use super::grouping::check_keys;
 use super::scope::Relation;
+use super::selection::check_keys;
 use crate::expr::{Column, Expr, index_of};
 use crate::logical::{Plan, Step, TransformStep};
 use crate::{ddl, same_name};
@@ -72,12 +72,6 @@ impl Analyzer {
             most_keys_at_once: spec.max_concurrency.unwrap_or(DEFAULT_CONCURRENCY) as usize,
         };
         Ok(Relation::of(Plan::new(Step::Transform(step), vec![input], columns)))
-    }
-
-    /// The columns that `*` selects.
-    fn shown(&mut self, name: &str) -> Result<Plan> {
-        let Relation { plan, scope } = self.named(name)?;
-        Ok(self.project(plan, scope.star(&[])?))
     }
 
     fn initial_state(

@@ -4,7 +4,7 @@
 use rillway_core::{Result, types};
 
 use super::Analyzer;
-use super::grouping::{Selection, folds_of};
+use super::selection::{Selection, add_once, folds_of};
 use crate::expr::Expr;
 use crate::state_names::{name_of, order_of};
 
@@ -14,7 +14,7 @@ type Mark<'a> = &'a dyn Fn(usize, &Expr) -> String;
 impl Analyzer {
     pub(super) fn with_twins_named(&self, selection: &Selection) -> Result<Selection> {
         let mut values = folds_of(selection.values());
-        selection.keys.iter().for_each(|key| super::grouping::add_once(&mut values, key));
+        selection.keys.iter().for_each(|key| add_once(&mut values, key));
         // The most lasting difference is tried first. Position is the last resort.
         let marks: [Mark; 3] = [
             &|_, value| format!("from {}", self.tables_of(value)),

@@ -7,8 +7,8 @@ use rillway_crds::spec::{DropDuplicatesSpec, ObserveSpec, WatermarkSpec};
 use sqlparser::ast::SelectItem;
 
 use super::Analyzer;
-use super::grouping::{check_keys, folds_of, parts_of, ungrouped};
 use super::scope::Relation;
+use super::selection::{check_keys, folds_of, kinds_and_inputs, ungrouped};
 use crate::cast::coerce;
 use crate::expr::{Column, DISTINCT, Expr};
 use crate::logical::{DeduplicateStep, Deduplication, ObserveStep, Step, WatermarkStep};
@@ -122,7 +122,7 @@ impl Analyzer {
         Ok(Relation {
             plan: plan.then(Step::Observe(ObserveStep {
                 name: spec.name.clone(),
-                folds: parts_of(&folds),
+                folds: kinds_and_inputs(&folds),
                 states,
                 metrics,
             })),

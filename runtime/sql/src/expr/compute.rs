@@ -51,13 +51,8 @@ impl Expr {
         if !args.iter().any(Self::varies_by_row) {
             return build(args);
         }
-        let column = |(id, arg): (u32, &Self)| Column {
-            id: ColumnId(id),
-            name: arg.name.clone(),
-            data_type: arg.data_type.clone(),
-            event_time: None,
-            interval_span: None,
-        };
+        let column =
+            |(id, arg): (u32, &Self)| Column::new(ColumnId(id), arg.name.clone(), arg.data_type.clone());
         let columns: Vec<Column> = (0..).zip(&args).map(column).collect();
         let body = build(columns.iter().map(Column::expr).collect())?;
         let (lowered, schema) = (body.lower(&columns)?, schema_of(&columns));

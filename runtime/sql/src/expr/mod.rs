@@ -131,6 +131,10 @@ impl PartialEq for Expr {
 }
 
 impl Column {
+    pub fn new(id: ColumnId, name: impl Into<Arc<str>>, data_type: DataType) -> Self {
+        Self { id, name: name.into(), data_type, event_time: None, interval_span: None }
+    }
+
     pub fn expr(&self) -> Expr {
         Expr {
             event_time: self.event_time,

@@ -1,5 +1,6 @@
 //! Writes a kernel as a function of one row's plain values. A null in any argument gives null.
 
+use std::convert::identity;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -50,8 +51,6 @@ macro_rules! sql_types {
         }
     )*};
 }
-
-use std::convert::identity;
 
 sql_types! {
     Bool: BooleanArray, bool, bool, DataType::Boolean, as_boolean, identity;

@@ -4,7 +4,7 @@ use arrow::datatypes::{DataType, Decimal128Type, i256};
 use chrono_tz::Tz;
 use rillway_core::Result;
 
-use super::arithmetic::{Arithmetic, Fault, Pairs};
+use super::operation::{Arithmetic, Fault, Pairs};
 use crate::cast::{OnError, cast, coerce};
 use crate::coercion::{MOST_DIGITS, digits_of};
 use crate::expr::Expr;

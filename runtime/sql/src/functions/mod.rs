@@ -19,12 +19,13 @@ mod call;
 pub mod collections;
 pub mod conditional;
 mod conversion;
-pub mod decimal;
+mod decimal;
 pub mod generator;
 pub mod keys;
 pub mod numbers;
+pub mod operation;
 pub mod predicate;
-pub mod text;
+mod text;
 pub mod time;
 pub mod window;
 

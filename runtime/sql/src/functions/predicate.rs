@@ -36,7 +36,7 @@ fn as_operator(result: Expr, call: Call) -> Result<Expr> {
     Ok(result)
 }
 
-pub fn symbol_of(operator: Operator) -> &'static str {
+fn symbol_of(operator: Operator) -> &'static str {
     match operator {
         Operator::Lt => "<",
         Operator::LtEq => "<=",

@@ -9,9 +9,10 @@ use rillway_core::{Error, Result, types};
 use rillway_crds::interval;
 use rillway_operators::expand::Slide;
 
-use super::{Builtin, Call, builtin, structs};
+use super::{Builtin, Call, builtin};
 use crate::expr::Expr;
 use crate::expr::rowwise::{self, Micros, Text};
+use crate::functions::collections::member_of;
 use crate::nested;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
@@ -32,7 +33,7 @@ pub(super) fn keeps_event_time(function: &str) -> bool {
 
 /// The time by which an event-time column is late or closed: itself, or a window's end.
 pub fn instant_of(value: Expr) -> Result<Expr> {
-    if matches!(value.data_type, DataType::Struct(_)) { structs::member(value, "end") } else { Ok(value) }
+    if matches!(value.data_type, DataType::Struct(_)) { member_of(value, "end") } else { Ok(value) }
 }
 
 /// A call of `window`, taken apart. Only a tumbling one can be computed as it stands.

@@ -1,6 +1,5 @@
 //! Deduplication.
 
-use arrow::datatypes::DataType;
 use rillway_core::Result;
 use rillway_core::operator::StateDescriptor;
 use rillway_core::state::StateSchema;
@@ -9,8 +8,7 @@ use rillway_operators::dedup::Deduplicate;
 
 use super::{Lowering, Stream, added_column, among, with_columns_of};
 use crate::dataflow::{Partitioning, Width};
-use crate::expr::{Column, ColumnId, ColumnIds, Expr, schema_of};
-use crate::functions::keys;
+use crate::expr::{Column, ColumnIds, schema_of};
 use crate::functions::window::instant_of;
 use crate::logical::{DeduplicateStep, Deduplication, Plan};
 use crate::state_names;
@@ -76,20 +74,5 @@ impl Lowering {
             schema: schema_of(&columns),
         };
         Ok(Stream { ends: self.add_operator(&keyed.ends, operator), columns })
-    }
-
-    /// The encoded key, and then the `kept` columns.
-    pub(super) fn keyed(&mut self, stream: Stream, keys: &[Expr], kept: &[Column]) -> Result<Stream> {
-        // The analyser numbers its columns from 1.
-        let key = Column {
-            id: ColumnId(0),
-            name: "key".into(),
-            data_type: DataType::Binary,
-            event_time: None,
-            interval_span: None,
-        };
-        let values: Vec<Expr> =
-            [keys::encoded(keys.to_vec())?].into_iter().chain(kept.iter().map(Column::expr)).collect();
-        self.project(stream, &values, [&[key], kept].concat())
     }
 }

@@ -10,6 +10,7 @@ mod transform;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use chrono_tz::Tz;
 use rillway_core::Result;
 use rillway_core::operator::OperatorFactory;
@@ -20,7 +21,8 @@ use rillway_operators::expression::Expression;
 use rillway_operators::stateless::{Filter, Project};
 
 use crate::dataflow::{self, Action, Clock, Dataflow, Partitioning, SinkInput, Stage, StageInput, Width};
-use crate::expr::{Column, ColumnIds, Expr, index_of, schema_of};
+use crate::expr::{Column, ColumnId, ColumnIds, Expr, index_of, schema_of};
+use crate::functions::keys;
 use crate::logical::{Plan, RepartitionStep, StateId, Step, WatermarkStep};
 use crate::sharing::{Branch, shared_states};
 use crate::state_names;
@@ -193,6 +195,15 @@ impl Lowering {
     /// Exactly these columns of the stream, in this order, known from here on as `columns`.
     fn select(&mut self, input: Stream, chosen: &[Column], columns: Vec<Column>) -> Result<Stream> {
         self.project(input, &chosen.iter().map(Column::expr).collect::<Vec<_>>(), columns)
+    }
+
+    /// The encoded key, and then the `kept` columns.
+    fn keyed(&mut self, stream: Stream, keys: &[Expr], kept: &[Column]) -> Result<Stream> {
+        // The analyser numbers its columns from 1.
+        let key = Column::new(ColumnId(0), "key", DataType::Binary);
+        let values: Vec<Expr> =
+            [keys::encoded(keys.to_vec())?].into_iter().chain(kept.iter().map(Column::expr)).collect();
+        self.project(stream, &values, [&[key], kept].concat())
     }
 
     fn filter(&mut self, mut stream: Stream, conditions: &[Expr], needed: &ColumnIds) -> Result<Stream> {

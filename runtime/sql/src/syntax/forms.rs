@@ -112,20 +112,22 @@ fn with_more_arguments(parser: &mut Parser, name: Ident, mut args: Vec<Expr>) ->
         args.push(parser.parse_expr()?);
     }
     let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
-    Ok(Expr::Function(Function {
-        name: ObjectName::from(vec![name]),
+    Ok(plain_call(ObjectName::from(vec![name]), args))
+}
+
+/// A call with no clauses.
+pub fn plain_call(name: ObjectName, args: Vec<FunctionArg>) -> Expr {
+    let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
+    Expr::Function(Function {
+        name,
         uses_odbc_syntax: false,
         parameters: FunctionArguments::None,
-        args: FunctionArguments::List(FunctionArgumentList {
-            duplicate_treatment: None,
-            args,
-            clauses: Vec::new(),
-        }),
+        args: FunctionArguments::List(list),
         filter: None,
         null_treatment: None,
         over: None,
         within_group: Vec::new(),
-    }))
+    })
 }
 
 /// A call in which `words` may stand for the commas.

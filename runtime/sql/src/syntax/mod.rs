@@ -11,6 +11,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use dialect::Spark;
+pub use forms::plain_call;
 
 /// With the planner's stack, these keep every walk of a tree from overflowing.
 const MOST_BYTES: usize = 1 << 20;

@@ -111,3 +111,19 @@ fn any_run_of_tokens_is_computed_or_refused() {
         }
     }
 }
+
+#[test]
+fn a_union_keeps_the_finer_units_of_a_later_interval() {
+    let sql =
+        "SELECT CAST(i AS STRING) FROM VALUES (INTERVAL 1 DAY), (INTERVAL 36 HOUR) t(i) ORDER BY i DESC";
+    assert_eq!(
+        run(sql).unwrap().column(0).as_string::<i32>().value(0),
+        "INTERVAL '1 12:00:00' DAY TO SECOND"
+    );
+}
+
+#[test]
+fn a_quoted_function_is_the_same_function() {
+    let rows = run("SELECT `count`(*) FROM VALUES (1, NULL), (2, 3) t(a, b)").unwrap();
+    assert_eq!(rows.column(0).as_primitive::<Int64Type>().value(0), 2);
+}

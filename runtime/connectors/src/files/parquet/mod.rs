@@ -5,7 +5,7 @@ mod file;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use rillway_core::source::Chunk;
@@ -15,6 +15,7 @@ use super::input::Files;
 use super::{File, FileFormat, Piece, Scanner, check_options};
 use crate::SourceConfig;
 use crate::bad_input::{BadInput, MalformedLog};
+use crate::formats::batch_of;
 use crate::formats::conform::{self, same_name};
 use file::ParquetFile;
 
@@ -116,8 +117,7 @@ impl OpenPiece {
                         .map_err(|problem| {
                             Error::bad_data(format_args!("cannot read `{}`: {problem}.", self.file.name))
                         })?;
-                let options = RecordBatchOptions::new().with_row_count(Some(rows));
-                return Ok(Some(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?));
+                return batch_of(schema, columns, rows).map(Some);
             }
             let Some(group) = self.groups.next() else { return Ok(None) };
             self.reader = self.file.read_group(files, group, &self.columns)?;

@@ -2,7 +2,7 @@
 
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{Fields, SchemaRef};
 use hashbrown::HashMap;
@@ -12,7 +12,7 @@ use super::AvroSchema;
 use super::columns::{column, fits, members_at};
 use super::resolve::resolve;
 use crate::formats::conform::{self, same_name};
-use crate::formats::{Decoder, Fate, Flaw, Mode};
+use crate::formats::{Decoder, Fate, Flaw, Mode, batch_of};
 
 pub struct AvroDecoder {
     output: SchemaRef,
@@ -188,8 +188,7 @@ impl Decoder for AvroDecoder {
                 None => conform::members(&Fields::empty(), &[], self.output.fields(), records.len())
                     .map_err(Error::internal)?,
             };
-            let options = RecordBatchOptions::new().with_row_count(Some(records.len()));
-            batches.push(RecordBatch::try_new_with_options(self.output.clone(), columns, &options)?);
+            batches.push(batch_of(&self.output, columns, records.len())?);
         }
         self.rows = 0;
         Ok(concat_batches(&self.output, &batches)?)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use rillway_core::{Error, Result, types};
 
@@ -11,7 +11,7 @@ use super::header::Head;
 use super::{CsvOptions, value};
 use crate::formats::corrupt::CorruptColumn;
 use crate::formats::json::column::Column;
-use crate::formats::{Decoder, Fate, Flaw, Mode, doubt, lenient_utf8};
+use crate::formats::{Decoder, Fate, Flaw, Mode, batch_of, doubt, lenient_utf8};
 
 const ONLY_SEPARATORS: &str =
     "a record has only separators, and gives a row of nulls. Leave such rows out with WHERE.";
@@ -170,7 +170,6 @@ impl Decoder for CsvDecoder {
             corrupt.finish(rows, &mut columns);
             columns.truncate(self.schema.fields().len());
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+        batch_of(&self.schema, columns, rows)
     }
 }

@@ -4,6 +4,7 @@ use rillway_core::{Error, Result, types};
 
 use super::CsvOptions;
 use super::fields::Fields;
+use crate::formats::conform::same_name;
 
 /// How far down a file the names of the columns are looked for.
 const RECORDS_WATCHED: u64 = 20;
@@ -47,16 +48,16 @@ impl Head {
         let mut fields = Fields::default();
         options.syntax.split(record.as_bytes(), false, self.names.len(), &mut fields);
         let field = |index| fields.get(record, index).unwrap_or_default().trim();
-        let same = |one: &str, other: &str| one.to_lowercase() == other.to_lowercase();
         // Inference names a column with no name `_c2`, and one with a repeated name `total2`.
         let is_named = |index: usize| {
             let (written, name) = (field(index), self.names[index].trim());
             let stem = name.strip_suffix(&index.to_string());
-            same(written, name)
+            same_name(written, name)
                 || stem.is_some_and(|stem| stem == written || (stem == "_c" && written.is_empty()))
         };
         let differing = (0..self.names.len()).find(|index| !is_named(*index));
-        let has_names = self.names.iter().all(|name| (0..self.names.len()).any(|at| same(field(at), name)));
+        let has_names =
+            self.names.iter().all(|name| (0..self.names.len()).any(|at| same_name(field(at), name)));
         let file = &self.file;
         if !std::mem::take(&mut self.before_first) {
             if has_names {

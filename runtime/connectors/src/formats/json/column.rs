@@ -1,4 +1,5 @@
 //! A column as it grows. Unlike Arrow's builders it can be cut back, which is how a bad record is undone.
+//! CSV is read into it too.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;

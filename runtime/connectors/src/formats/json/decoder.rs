@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use rillway_core::Result;
 
@@ -12,7 +12,9 @@ use super::options::Leniency;
 use super::parser::{Broken, Fault, Parsed, Parser};
 use super::press::Press;
 use crate::formats::corrupt::CorruptColumn;
-use crate::formats::{BYTE_ORDER_MARK, Decoder, Fate, Flaw, MOST_RECORD_BYTES, Mode, find_line_end};
+use crate::formats::{
+    BYTE_ORDER_MARK, Decoder, Fate, Flaw, MOST_RECORD_BYTES, Mode, batch_of, find_line_end,
+};
 
 pub struct JsonDecoder {
     schema: SchemaRef,
@@ -232,8 +234,7 @@ impl Decoder for JsonDecoder {
             corrupt.finish(rows, &mut columns);
             columns.truncate(self.schema.fields().len());
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+        batch_of(&self.schema, columns, rows)
     }
 }
 

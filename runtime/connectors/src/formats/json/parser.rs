@@ -1,4 +1,4 @@
-//! The grammar: JSON, with the single quotes and the words for NaN and infinity that Spark allows.
+//! The grammar: JSON, and what a [`Leniency`] allows beyond it.
 //!
 //! Functions take an offset and return the offset after what they read.
 

@@ -37,7 +37,7 @@ impl<'a> JsonWriter<'a> {
     }
 }
 
-/// What the options of `to_json` and of the file sink change.
+/// What the options of `to_json` and of the sinks that write JSON change.
 #[derive(Default)]
 pub struct JsonStyle {
     pub zone: Option<Tz>,

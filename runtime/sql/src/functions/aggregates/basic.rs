@@ -6,8 +6,9 @@ use rillway_operators::aggregate::FoldKind;
 
 use super::{flag, fold, named_after_first, require_orderable};
 use crate::expr::{Expr, call_name};
+use crate::functions::collections::member_of;
 use crate::functions::conditional::case;
-use crate::functions::{ANY, Builtin, Call, builtin, structs};
+use crate::functions::{ANY, Builtin, Call, builtin};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("bit_and", 1..=1, |call| bits(call, FoldKind::BitAnd)),
@@ -50,7 +51,7 @@ fn extreme(call: Call, kind: FoldKind) -> Result<Expr> {
 
 fn extreme_by(call: Call, kind: FoldKind) -> Result<Expr> {
     require_orderable(&call, 1)?;
-    structs::member(fold(call.name, kind, call.args)?, "value")
+    member_of(fold(call.name, kind, call.args)?, "value")
 }
 
 fn by_arrival(call: Call, name: &str, kind: FoldKind) -> Result<Expr> {
@@ -62,5 +63,5 @@ fn by_arrival(call: Call, name: &str, kind: FoldKind) -> Result<Expr> {
         // The constant tells a null value from a row that FILTER has rejected.
         fold(name, kind, vec![value, Expr::literal(true)])
     };
-    structs::member(state?, "value")
+    member_of(state?, "value")
 }

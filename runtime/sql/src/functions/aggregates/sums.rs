@@ -12,10 +12,11 @@ use super::basic::count;
 use super::fold;
 use crate::cast::{OnError, coerce};
 use crate::expr::{Expr, call_name};
-use crate::functions::arithmetic::{self, Arithmetic};
+use crate::functions::collections::member_of;
 use crate::functions::conditional::case;
+use crate::functions::operation::Arithmetic;
 use crate::functions::predicate::is_not_null;
-use crate::functions::{Builtin, Call, builtin, decimal, structs};
+use crate::functions::{Builtin, Call, arithmetic, builtin, decimal};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("avg mean try_avg", 1..=1, |call| {
@@ -51,7 +52,7 @@ fn sum(call: &Call, value: Expr, integers_as: DataType) -> Result<Expr> {
     };
     let mut inputs = vec![coerce(value.clone(), &sum_type, call.zone)?];
     if call.on_error() == OnError::Null && sum_type != Float64 {
-        return structs::member(fold("try_sum", FoldKind::TrySum, inputs)?, "sum");
+        return member_of(fold("try_sum", FoldKind::TrySum, inputs)?, "sum");
     }
     let name = call_name("sum", &inputs);
     if value.data_type == Int64 && sum_type == Float64 {

@@ -12,7 +12,6 @@ use hashbrown::HashMap;
 use rillway_core::{Error, Result, types};
 
 use super::lambda::{Body, Lambda, kernel};
-use super::lookup::identities;
 use super::{maps, order, reshape};
 use crate::cast::coerce;
 use crate::coercion::common_type;
@@ -20,7 +19,7 @@ use crate::expr::Expr;
 use crate::expr::rowwise::any_null;
 use crate::functions::predicate::condition;
 use crate::functions::{ANY, Builtin, Call, builtin};
-use crate::nested::{Elements, gather, is_valid, pick};
+use crate::nested::{Elements, gather, identities, is_valid, pick};
 
 /// A call with no lambda arrives here.
 pub(super) const FUNCTIONS: &[Builtin] = &[

@@ -127,7 +127,7 @@ impl Lambda {
 }
 
 fn column(id: usize, data_type: DataType) -> Column {
-    Column { id: ColumnId(id as u32), name: "outer".into(), data_type, event_time: None, interval_span: None }
+    Column::new(ColumnId(id as u32), "outer", data_type)
 }
 
 impl Body {

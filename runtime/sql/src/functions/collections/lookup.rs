@@ -3,23 +3,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, Int64Array};
 use arrow::datatypes::DataType::{self, Int8, Int16, Int32, Null};
 use arrow::datatypes::Int32Type;
-use chrono_tz::Tz;
-use datafusion_common::ScalarValue;
 use hashbrown::HashMap;
-use rillway_core::{Error, Result, row, types};
+use rillway_core::{Error, Result, types};
 use rillway_operators::expression::{evaluate, from_datafusion};
 
 use super::arguments::shared_type;
+use super::maps;
 use super::reshape::index_of_zero;
-use super::{maps, structs};
 use crate::cast::OnError;
 use crate::expr::Expr;
 use crate::expr::rowwise::any_null;
 use crate::functions::{Builtin, Call, builtin};
-use crate::nested::{Elements, gather, is_valid};
+use crate::nested::{Elements, gather, identities, is_valid};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("size cardinality array_size", 1..=1, size),
@@ -32,37 +30,6 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         contains(Call { args: vec![maps::part(&call, maps::KEYS)?, call.arg(1)], ..call })
     }),
 ];
-
-/// Bytes for each value, which are equal where Spark finds the values equal.
-pub fn identities(values: &ArrayRef) -> Result<BinaryArray> {
-    row::encode_keys(std::slice::from_ref(values), values.len())
-}
-
-/// `value[index]`.
-pub fn subscript(value: Expr, index: Expr, zone: Tz) -> Result<Expr> {
-    let name = format!("{}[{}]", value.name, index.name);
-    let binder = match (&value.data_type, index.constant()) {
-        (data_type, Some(ScalarValue::Utf8(Some(member)))) if structs::fields_of(data_type).is_some() => {
-            return structs::member(value, member);
-        }
-        (DataType::List(_), _) if !(index.data_type.is_integer() || index.data_type.is_null()) => {
-            return Err(Error::invalid(format!("the index in `{name}` must be an integer. Cast it to INT.")));
-        }
-        (DataType::List(_), _) => |call| by_index(call, 0, Some("get")),
-        (DataType::Map(..), _) => by_key,
-        (DataType::Struct(_), _) => {
-            return Err(Error::invalid(format!("`{name}` must name a member by a constant string.")));
-        }
-        (other, _) => {
-            return Err(Error::invalid(format!(
-                "`{}` is {}, and only an array, a map or a struct takes a subscript.",
-                value.name,
-                types::ddl(other)
-            )));
-        }
-    };
-    Ok(Call::bind("[]", vec![value, index], zone, binder)?.0.named(name))
-}
 
 fn size(call: Call) -> Result<Expr> {
     match call.type_of(0) {
@@ -97,7 +64,7 @@ fn element_at(call: Call) -> Result<Expr> {
 }
 
 /// `first` is the first element's index. With a `twin`, which gives null instead, an index out of bounds fails.
-fn by_index(call: Call, first: i32, twin: Option<&'static str>) -> Result<Expr> {
+pub fn by_index(call: Call, first: i32, twin: Option<&'static str>) -> Result<Expr> {
     let element = call.element_type(0)?;
     let locate = move |mut range: Range<usize>, index: i32| {
         let (length, distance) = (range.len(), index.unsigned_abs() as usize);
@@ -126,7 +93,7 @@ fn by_index(call: Call, first: i32, twin: Option<&'static str>) -> Result<Expr> 
     Ok(lookup?.with_detail(first))
 }
 
-fn by_key(call: Call) -> Result<Expr> {
+pub fn by_key(call: Call) -> Result<Expr> {
     let (key, value) = call.entry_types(0)?;
     let call = call.coerce(1, &key)?;
     let Some(constant) = call.args[0].constant() else {

@@ -9,7 +9,6 @@ use chrono_tz::Tz;
 use hashbrown::HashSet;
 use rillway_core::{Error, Result, types};
 
-use super::lookup::identities;
 use super::reshape::{array, concatenated};
 use crate::cast::to_text;
 use crate::coercion::{is_orderable, unify};
@@ -17,7 +16,7 @@ use crate::expr::Expr;
 use crate::expr::rowwise::any_null;
 use crate::functions::predicate::canonical_floats;
 use crate::functions::{ANY, Builtin, Call, builtin};
-use crate::nested::{Elements, is_valid, member};
+use crate::nested::{Elements, identities, is_valid, member};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("map", 0..=ANY, map),

@@ -1,5 +1,6 @@
 //! Functions of arrays, maps and structs, and of their JSON and CSV text.
 
+mod access;
 mod arguments;
 mod formats;
 mod generators;
@@ -16,7 +17,7 @@ mod sequence;
 mod sets;
 pub mod structs;
 
-pub use lookup::subscript;
+pub use access::{member_of, subscript};
 pub use reshape::{concat, reverse};
 
 use super::Builtin;

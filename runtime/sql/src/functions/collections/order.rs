@@ -24,8 +24,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 
 /// Spark's ascending order, with nulls first at every level.
 fn ordering(values: &ArrayRef) -> Result<DynComparator> {
-    let holds_floats = values.data_type().is_floating() || values.data_type().is_nested();
-    let values = if holds_floats { canonical_floats(values)? } else { values.clone() };
+    let values = canonical_floats(values)?;
     Ok(make_comparator(&values, &values, SortOptions::default())?)
 }
 

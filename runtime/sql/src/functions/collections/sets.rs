@@ -8,12 +8,11 @@ use hashbrown::HashSet;
 use rillway_core::{Result, types};
 
 use super::arguments::shared_type;
-use super::lookup::identities;
 use super::reshape::concatenated;
 use crate::expr::Expr;
 use crate::expr::rowwise::any_null;
 use crate::functions::{Builtin, Call, builtin};
-use crate::nested::{Elements, is_valid};
+use crate::nested::{Elements, identities, is_valid};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("array_distinct", 1..=1, |call| {

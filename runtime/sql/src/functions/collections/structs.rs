@@ -1,22 +1,18 @@
-//! Building structs, and reading their members.
+//! Builds structs, and knows their members' names.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StructArray};
 use arrow::datatypes::{DataType, Fields};
-use chrono_tz::Tz;
 use rillway_core::{Error, Result, types};
-use rillway_crds::suggest;
 
-use super::subscript;
 use crate::expr::Expr;
 use crate::functions::{ANY, Builtin, Call, builtin};
-use crate::nested;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[builtin("named_struct", 2..=ANY, named_struct)];
 
 pub const MEMBER: &str = "member";
-const MEMBERS: &str = "members";
+pub const MEMBERS: &str = "members";
 
 fn named_struct(call: Call) -> Result<Expr> {
     if !call.args.len().is_multiple_of(2) {
@@ -55,38 +51,4 @@ pub fn own_name(value: &Expr) -> Option<&str> {
 pub fn fields_of(data_type: &DataType) -> Option<&Fields> {
     let inner = if let DataType::List(element) = data_type { element.data_type() } else { data_type };
     if let DataType::Struct(fields) = inner { Some(fields) } else { None }
-}
-
-/// `value.name`: a struct's member in any letter case, that member of each struct in an array, or a map's value.
-pub fn member(value: Expr, name: &str) -> Result<Expr> {
-    if matches!(value.data_type, DataType::Map(..)) {
-        return subscript(value, Expr::literal(name), Tz::UTC);
-    }
-    let Some(fields) = fields_of(&value.data_type) else {
-        return Err(Error::invalid(format!(
-            "`{}` is {}, which has no member `{name}`.",
-            value.name,
-            types::ddl(&value.data_type)
-        )));
-    };
-    let mut matches = fields.iter().enumerate().filter(|(_, field)| crate::same_name(field.name(), name));
-    let (index, data_type) = match (matches.next(), matches.next()) {
-        (Some((index, field)), None) => (index, field.data_type().clone()),
-        (Some(_), Some(_)) => {
-            return Err(Error::invalid(format!("`{}` has several members named `{name}`.", value.name)));
-        }
-        (None, _) => {
-            let hint = suggest::hint(name, fields.iter().map(|field| field.name().as_str()));
-            return Err(Error::invalid(format!("`{}` has no member `{name}`. {hint}", value.name)));
-        }
-    };
-    let full_name = format!("{}.{name}", value.name);
-    let member = match value.data_type {
-        DataType::List(_) => Expr::kernel(MEMBERS, types::array(data_type), vec![value], move |args| {
-            let structs = nested::Elements::of(&args[0])?;
-            structs.with_values(nested::member(&structs.values, index)?).into_arrays()
-        }),
-        _ => Expr::kernel(MEMBER, data_type, vec![value], move |args| nested::member(&args[0], index)),
-    };
-    Ok(member?.with_detail(index).named(full_name))
 }

@@ -11,8 +11,8 @@ use rillway_core::Result;
 use crate::cast::coerce;
 use crate::expr::Expr;
 use crate::expr::rowwise::{Double, Long};
-use crate::functions::arithmetic::{Arithmetic, Fault};
 use crate::functions::conditional::case;
+use crate::functions::operation::{Arithmetic, Fault};
 use crate::functions::{Builtin, Call, builtin};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[

@@ -11,7 +11,8 @@ use rillway_core::Result;
 use crate::cast::{OnError, coerce};
 use crate::coercion::common_type;
 use crate::expr::{Expr, Volatility};
-use crate::functions::arithmetic::{Arithmetic, binary};
+use crate::functions::arithmetic::binary;
+use crate::functions::operation::Arithmetic;
 use crate::functions::text::hash::murmur3;
 use crate::functions::{Builtin, Call, builtin};
 

@@ -13,8 +13,8 @@ use super::calendar;
 use super::shift::counts_days;
 use crate::cast::{OnError, cast, coerce};
 use crate::expr::Expr;
-use crate::functions::arithmetic::Arithmetic::{self, Add, Divide, Multiply, Subtract};
-use crate::functions::arithmetic::{Fault, Pairs};
+use crate::functions::operation::Arithmetic::{self, Add, Divide, Multiply, Subtract};
+use crate::functions::operation::{Fault, Pairs};
 use crate::interval::Span;
 
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use super::arithmetic::Operator;
 use crate::cast::coerce;
 use crate::cast::interval::{counts, from_counts};
 use crate::expr::Expr;
-use crate::functions::arithmetic::{Arithmetic, Fault, Pairs};
+use crate::functions::operation::{Arithmetic, Fault, Pairs};
 use crate::interval::{self, Span};
 
 /// `written` is all that follows INTERVAL, without quotes.

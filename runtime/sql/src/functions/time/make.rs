@@ -12,11 +12,8 @@ use crate::cast::OnError;
 use crate::cast::interval::from_counts;
 use crate::expr::rowwise::{self, Date, Int, Long, Micros, SqlType, Timestamp, TimestampNtz, any_null};
 use crate::expr::{Expr, call_name};
-use crate::functions::{
-    self,
-    arithmetic::{self, Arithmetic},
-};
-use crate::functions::{Builtin, Call, builtin};
+use crate::functions::operation::Arithmetic;
+use crate::functions::{self, Builtin, Call, arithmetic, builtin};
 use crate::interval::{Span, Unit};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[

@@ -1,5 +1,7 @@
 //! A manifest, checked and planned. Making one does no I/O, so every process can make its own.
 
+mod stages;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,16 +9,16 @@ use chrono_tz::Tz;
 use rillway_connectors::SinkConfig;
 use rillway_core::sink::Sink;
 use rillway_core::source::Source;
-use rillway_core::table::Table;
+use rillway_core::table::{Table, TableRows};
 use rillway_core::{Error, Result};
 use rillway_crds::StreamingQuerySpec;
 use rillway_crds::checkpoint::Checkpointing;
-use rillway_crds::slots::SlotLayout;
-use rillway_crds::status::StageStatus;
 use rillway_crds::validate::Trigger;
-use rillway_sql::dataflow::{Stage, StageInput, Width};
+use rillway_sql::dataflow::{Stage, StageInput};
 use rillway_sql::{Dataflow, Schemas};
 use rillway_storage::location::Location;
+
+pub use stages::Machine;
 
 use crate::definition::{Definition, Input, options_at};
 
@@ -38,16 +40,6 @@ pub struct Connector<T: ?Sized> {
     pub name: String,
     pub format: String,
     pub connector: Arc<T>,
-}
-
-/// How many tasks a stage has if neither the manifest nor its source says.
-#[derive(Clone, Copy, Debug)]
-pub enum Machine {
-    /// One process with this many cores.
-    Local {
-        cores: usize,
-    },
-    Cluster,
 }
 
 impl Query {
@@ -180,28 +172,6 @@ impl Query {
         crc32fast::hash(format!("{} {}", env!("CARGO_PKG_VERSION"), self.flow.describe()).as_bytes())
     }
 
-    /// The tasks of each stage. A source may have to be asked.
-    pub async fn stage_tasks(&self, machine: Machine) -> Result<Vec<usize>> {
-        let written = self.spec().shuffle_partitions.map(|count| count as usize);
-        let (readers, partitions) = match machine {
-            Machine::Local { cores } => (cores, written.unwrap_or(cores)),
-            Machine::Cluster => {
-                let partitions = written.unwrap_or(self.spec().executor_slots() as usize);
-                (partitions, partitions)
-            }
-        };
-        let mut tasks = Vec::new();
-        for stage in &self.flow.stages {
-            tasks.push(match stage.input {
-                StageInput::Source { index, .. } => self.sources[index].connector.tasks(readers).await?,
-                StageInput::Shuffle { width: Width::ShufflePartitions, .. } => partitions,
-                StageInput::Shuffle { width: Width::Fixed(count), .. } => count,
-                StageInput::Shuffle { width: Width::Driver, .. } => 1,
-            });
-        }
-        Ok(tasks)
-    }
-
     pub async fn check_sinks(&self) -> Result<()> {
         futures::future::try_join_all(
             self.sinks.iter().map(|sink| sink.connector.check()).collect::<Vec<_>>(),
@@ -216,46 +186,9 @@ impl Query {
             self.sources[index].connector.check().await?;
         }
         for table in &self.tables {
-            table.connector.load().await.map_err(|error| error.at(format_args!("table `{}`", table.name)))?;
+            table.load().await?;
         }
         Ok(())
-    }
-
-    /// The stages that run in executors.
-    pub fn stage_statuses(&self, stage_tasks: &[usize]) -> Vec<StageStatus> {
-        let in_executors =
-            self.flow.stages.iter().zip(stage_tasks).filter(|(stage, _)| !stage.runs_in_driver());
-        in_executors
-            .map(|(stage, tasks)| StageStatus { name: self.stage_name(stage), tasks: *tasks as u32 })
-            .collect()
-    }
-
-    pub fn slot_layout(&self, stage_tasks: &[usize]) -> SlotLayout {
-        let in_slots =
-            |(stage, tasks): (&Stage, &usize)| if stage.runs_in_driver() { 0 } else { *tasks as u32 };
-        let tasks = self.flow.stages.iter().zip(stage_tasks).map(in_slots).collect();
-        SlotLayout::new(
-            tasks,
-            self.trigger.is_real_time(),
-            self.spec().executor_slots(),
-            self.spec().max_executors(),
-        )
-    }
-
-    /// The status lists only the stages that take slots, so those are numbered first.
-    pub fn stage_id(&self, index: usize) -> usize {
-        let place = |stage: usize| (self.flow.stages[stage].runs_in_driver(), stage);
-        (0..self.flow.stages.len()).filter(|other| place(*other) < place(index)).count()
-    }
-
-    pub fn stage_name(&self, stage: &Stage) -> String {
-        let labels: Vec<&str> = stage.operators().filter_map(|factory| factory.label()).collect();
-        match stage.input {
-            StageInput::Source { index, .. } => format!("read {}", self.sources[index].name),
-            _ if stage.runs_in_driver() => "driver".to_owned(),
-            StageInput::Shuffle { .. } if labels.is_empty() => "repartition".to_owned(),
-            StageInput::Shuffle { .. } => labels.join(", "),
-        }
     }
 }
 
@@ -276,5 +209,12 @@ fn require_own_target(place: &str, sink: &dyn Sink, earlier: &[Connector<dyn Sin
 impl<T: ?Sized> Connector<T> {
     fn new(name: &str, format: &str, connector: Arc<T>) -> Self {
         Self { name: name.to_lowercase(), format: format.to_lowercase(), connector }
+    }
+}
+
+impl Connector<dyn Table> {
+    pub async fn load(&self) -> Result<TableRows> {
+        let rows = self.connector.load().await;
+        rows.map(TableRows::from).map_err(|error| error.at(format_args!("table `{}`", self.name)))
     }
 }
