@@ -39,7 +39,8 @@ def test_a_driver_that_outlives_its_pod_writes_nothing_more(ticks):
     ticks.start()
     ticks.wait_for_commit()
     (old,), pods = ticks.running_pods("driver"), ticks.running_pods()
-    names = [pod.name for pod in pods]
+    # The driver's last: an operator that missed it first would delete its executor.
+    names = sorted((pod.name for pod in pods), key=lambda name: name == old.name)
     for pod in pods:
         pod.signal("STOP")
     # Without their labels the operator misses the pods, and the kubelet leaves them running.
