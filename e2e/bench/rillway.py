@@ -87,6 +87,8 @@ class Rillway:
     def _folder(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="run-", dir=self.scratch) as folder:
             yield Path(folder)
+        # Else the disk would discard the checkpoint's blocks during the next run.
+        os.sync()
 
     def _command(self, *arguments: str) -> list[str]:
         pinned = ["taskset", "--cpu-list", ",".join(map(str, self.cores))] if self.cores else []

@@ -3,19 +3,24 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from bench.process import BenchError, Usage
 from bench.rillway import Rillway
 from bench.throughput.cases import CASES, FILES, Case
-from bench.throughput.inputs import Input, Inputs, concatenate
-from bench.throughput.measure import long_enough
+from bench.throughput.inputs import Input, Inputs, bring_into_memory, concatenate
+from bench.throughput.measure import LEAST_SECONDS, long_enough
 from bench.throughput.rillway import OwnRunner
 from bench.verdict import Verdict
 
 LEAST_GAIN = 1.8
 LEAST_SHARE = 0.8
+# 6.4 GB. A file that took the fastest query five seconds would not fit in memory.
+_BATCHES_IN_ONE_FILE = 32
+
+_Way = Callable[[Case, Input], Usage]
 
 
 def verdicts(program: Path, inputs: Inputs, folder: Path, runs: int) -> Iterator[Verdict]:
@@ -49,29 +54,32 @@ def _in_batches(
 def _in_one_file(case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, runs: int) -> Verdict:
     stream, folder = case.stream(inputs.probe, inputs.cache), two.rillway.scratch / "large"
     folder.mkdir(exist_ok=True)
+    concatenate(stream.files("events", case.batches(_BATCHES_IN_ONE_FILE)), folder / "all.json")
+    source = {"format": "json", "options": {"path": str(folder)}}
+    whole = Input(stream, range(_BATCHES_IN_ONE_FILE), {"events": source})
 
-    def whole(batches: int) -> Input:
-        return Input(
-            stream, range(batches), {"events": {"format": "json", "options": {"path": str(folder)}}}
-        )
-
-    def cost(batches: int) -> Usage:
-        concatenate(stream.files("events", case.batches(batches)), folder / "all.json")
-        return two.time(case, whole(batches))
+    def from_memory(runner: OwnRunner, case: Case, given: Input) -> Usage:
+        bring_into_memory(folder)
+        return runner.time(case, given)
 
     # It is a single batch, whose output the generator has not counted.
     case = replace(case, query=replace(case.query, output_rows=None))
-    batches, _ = long_enough(cost, 2)
-    slow, fast = _rates(case, whole(batches), runs, one.time, two.time)
+    slow, fast = _rates(case, whole, runs, partial(from_memory, one), partial(from_memory, two))
     return _gain(f"{case.name}, one file", slow, fast)
 
 
-def _rates(
-    case: Case, given: Input, runs: int, *ways: Callable[[Case, Input], Usage]
-) -> list[float]:
+def _rates(case: Case, given: Input, runs: int, *ways: _Way) -> list[float]:
     """In turns, so that a change in the machine's speed falls on all alike."""
-    rounds = [[given.rows / way(case, given).wall_seconds for way in ways] for _ in range(runs)]
+    rounds = [[_rate(case, given, way) for way in ways] for _ in range(runs)]
     return [median(rates) for rates in zip(*rounds, strict=True)]
+
+
+def _rate(case: Case, given: Input, way: _Way) -> float:
+    """A query that ends in less than the least time is run again, and its times add up."""
+    rows, seconds = 0, 0.0
+    while seconds < LEAST_SECONDS:
+        rows, seconds = rows + given.rows, seconds + way(case, given).wall_seconds
+    return rows / seconds
 
 
 def _gain(name: str, slow: float, fast: float) -> Verdict:

@@ -49,7 +49,7 @@ class Inputs:
         ) as folder:
             sources = {}
             for table in case.query.tables:
-                _bring_into_memory(folder / table.name)
+                bring_into_memory(folder / table.name)
                 options = {"path": str(folder / table.name)}
                 options["maxFilesPerTrigger"] = str(shape.files_per_batch)
                 sources[table.name] = {"format": "json", "options": options}
@@ -78,7 +78,7 @@ class Inputs:
         return Input(views, last, {"events": {"format": "kafka", "options": options}})
 
 
-def _bring_into_memory(folder: Path) -> None:
+def bring_into_memory(folder: Path) -> None:
     """So that no engine waits for the disk."""
     buffer = bytearray(1 << 18)
     for path in folder.iterdir():
