@@ -27,6 +27,11 @@ pub trait StateStore {
     /// Logs the end of an entry that is not yet due.
     fn delete(&mut self, group: KeyGroup, key: &[u8], due: Due) -> Result<()>;
 
+    /// The barrier will log no more, so the store may start to upload what it has.
+    fn send_ahead(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes out a chunk of the spilled entries that are due. The caller takes them all and drops its own too:
     /// a restore leaves out whatever was due, so none of them needs a `delete`.
     fn take_due(&mut self, watermark: Watermark) -> Result<Entries>;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rillway_core::operator::{OperatorFactory, RestoredState, StateDescriptor};
 use rillway_core::{Error, Result};
+use rillway_storage::budget::LARGE_FILE_BYTES;
 use rillway_storage::journal::Journal;
 use rillway_storage::task_store::TaskStore;
 
@@ -14,7 +15,7 @@ use crate::conversion::conversion;
 /// Rows wait while a changelog is put together, which for this size takes about half a millisecond.
 const REAL_TIME_SLICE_BYTES: usize = 1 << 20;
 /// A disk charges nothing for a request, and with shorter slices it starts to write while the task still logs.
-const ON_DISK_SLICE_BYTES: usize = 4 << 20;
+const ON_DISK_SLICE_BYTES: usize = LARGE_FILE_BYTES;
 
 /// The task's end of a state: the operator logs to it through its store, and the task seals it at barriers.
 pub struct Logbook {

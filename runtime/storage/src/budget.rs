@@ -6,6 +6,8 @@ use rocksdb::{Cache, WriteBufferManager};
 
 /// Larger files would only make one upload, and one retry, longer.
 pub const MOST_FILE_BYTES: usize = 8 << 20;
+/// From this size on, no snapshot merges a file only to shorten the list.
+pub const LARGE_FILE_BYTES: usize = 2 << 20;
 const LEAST_FILE_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]

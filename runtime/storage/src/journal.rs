@@ -50,6 +50,11 @@ impl Journal {
         Ok(std::mem::take(&mut self.started))
     }
 
+    /// Fewer bytes wait for the seal, since not every barrier saves and small files lengthen the record.
+    pub(crate) fn cut_if_large(&mut self) -> Result<()> {
+        if self.writer.bytes() >= self.slice_bytes / 4 { self.cut() } else { Ok(()) }
+    }
+
     #[inline]
     fn cut_if_full(&mut self) -> Result<()> {
         if self.writer.bytes() >= self.slice_bytes { self.cut() } else { Ok(()) }

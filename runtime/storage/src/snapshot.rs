@@ -6,7 +6,7 @@ use rillway_core::key_group::KeyGroups;
 use rillway_core::waiter::Waiter;
 use serde::{Deserialize, Serialize};
 
-use crate::budget::{Budget, MOST_FILE_BYTES};
+use crate::budget::{Budget, LARGE_FILE_BYTES, MOST_FILE_BYTES};
 use crate::contents::{Contents, StateFile};
 use crate::journal::{Journal, Sealed};
 use crate::location::Location;
@@ -18,7 +18,7 @@ const MOST_SMALL_FILES: usize = 16;
 /// A file is small if it holds less than this part of them all, within these bounds. Below the first, fetching it
 /// takes only the store's latency. Merging others would send the state again, to shorten a list that is short.
 const SMALL_SHARE: u64 = 64;
-const SMALL_BYTES: (u64, u64) = (256 << 10, MOST_FILE_BYTES as u64 / 2);
+const SMALL_BYTES: (u64, u64) = (256 << 10, LARGE_FILE_BYTES as u64);
 /// All files are merged when they hold so many changes for each live entry, unless they are small anyway.
 const MOST_CHANGES_PER_ENTRY: u64 = 3;
 const LEAST_WASTEFUL_BYTES: u64 = 16 << 20;

@@ -138,6 +138,10 @@ impl StateStore for TaskStore {
         self.journal.borrow_mut().push(group, Logged { key, value: None, due })
     }
 
+    fn send_ahead(&mut self) -> Result<()> {
+        self.journal.borrow_mut().cut_if_large()
+    }
+
     fn take_due(&mut self, watermark: Watermark) -> Result<Entries> {
         self.journal.borrow_mut().horizon = Some(watermark);
         self.recall_due(Due(watermark.0))

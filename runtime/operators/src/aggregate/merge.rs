@@ -147,14 +147,18 @@ impl Operator for Merger {
     }
 
     fn on_barrier(&mut self, out: &mut dyn Output) -> Result<Option<SavedState>> {
+        // The log comes first, so that its uploads go on while the results are made.
+        self.metrics.rows_updated += self.hot.unsaved.len() as u64;
+        let changed = self.debt.incur(&mut self.hot.unsaved);
+        self.log(&changed)?;
+        if !self.debt.is_open() {
+            self.store.send_ahead()?;
+        }
         self.emit_updates(out)?;
         if self.plan.mode == OutputMode::Complete {
             self.emit(&self.hot.table.live_slots(), out)?;
             self.store.visit(Spilled::All, &mut |entries| self.plan.emit_spilled(entries, out))?;
         }
-        self.metrics.rows_updated += self.hot.unsaved.len() as u64;
-        let changed = self.debt.incur(&mut self.hot.unsaved);
-        self.log(&changed)?;
         let metrics = StateMetrics {
             rows_total: self.hot.table.len() as u64 + self.store.spilled_entries(),
             rows_dropped_by_watermark: std::mem::take(&mut self.late_keys).len() as u64,
