@@ -1,4 +1,4 @@
-"""Files and checkpoints on Azure, each path's own credentials, and what becomes of input."""
+"""Files and checkpoints in the clouds, each path's own credentials, and what becomes of input."""
 
 import base64
 import io
@@ -11,7 +11,7 @@ import time
 import pytest
 from azure.storage.blob import BlobServiceClient
 
-from connectors.services import web
+from connectors.services import google, web
 from harness import store
 from harness.server import Server
 
@@ -104,35 +104,24 @@ def test_a_wrong_key_and_a_wrong_url_say_so(job, azurite):
     ).error(2)
 
 
-def test_google_is_asked_for_every_page_with_the_paths_own_token(job):
-    """There is no real server for it here, so this only follows the listing's API."""
-    row = b'{"id":1}'
+def test_files_and_a_checkpoint_on_google_with_the_paths_own_token_through_kills(job, other):
+    bucket = google.Bucket()
 
-    def serve(request):
-        assert request.headers["authorization"] == "Bearer own"
-        if "?" not in request.path:
-            modified, span = "Fri, 31 Jan 2025 08:00:00 GMT", f"bytes 0-{len(row) - 1}/{len(row)}"
-            request.begin(
-                206, content_length=len(row), content_range=span, last_modified=modified, etag="e"
-            )
-            return request.wfile.write(row)
-        is_second = "continuation-token=more" in request.path
-        listed = f"<Key>in/{is_second}.json</Key><Size>{len(row)}</Size>"
-        listed += "<LastModified>2025-01-31T08:00:00Z</LastModified>"
-        more = "" if is_second else "<NextContinuationToken>more</NextContinuationToken>"
-        request.begin(200)
-        request.wfile.write(
-            f"<ListBucketResult><Contents>{listed}</Contents>{more}</ListBucketResult>".encode()
-        )
+    def add_ids(ids):
+        bucket.put(f"in/{ids[0]} é.json", "".join(f'{{"id":{id}}}\n' for id in ids).encode())
 
-    with web.serving(serve) as url:
-        options = {
-            "storage.base_url": url,
-            "storage.bearer_token": "own",
-            "storage.allow_http": True,
-        }
-        job.read_files("id INT", path="gs://lake/in", **options).run()
-    assert job.ids() == [1, 1]
+    with web.serving(bucket.serve) as url:
+        options = {"base_url": url, "bearer_token": google.TOKEN, "allow_http": True}
+        storage = {f"storage.{name}": value for name, value in options.items()}
+        job.read_files("id INT", path="gs://lake/in", **storage)
+        job.write("parquet", path="gs://lake/out", **storage)
+        job.spec["checkpoint"] = {"location": "gs://lake/state", "options": options}
+        ids = job.through_kills(add_ids)
+        other.read({"format": "parquet", "options": {"path": "gs://lake/out"} | storage}).run()
+    assert other.ids() == ids
+    assert len(bucket.names("in/")) > google.NAMES_IN_A_PAGE
+    # The fence was tried.
+    assert bucket.names("state/log/") and bucket.refused_creations
 
 
 def test_a_listing_of_several_pages_is_read_whole(job, s3):

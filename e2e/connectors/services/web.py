@@ -15,7 +15,7 @@ class Request(BaseHTTPRequestHandler):
             with suppress(ConnectionError):
                 self.server.serve(self)
 
-    do_GET = do_POST
+    do_GET = do_HEAD = do_PUT = do_DELETE = do_POST
 
     def reply(self, status, body=None, **headers):
         content = b"" if body is None else json.dumps(body).encode()
