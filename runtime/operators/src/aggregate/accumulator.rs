@@ -30,6 +30,8 @@ pub trait Accumulator {
 pub(super) struct Reduce<T: ArrowPrimitiveType, F> {
     data_type: DataType,
     values: Vec<Option<T::Native>>,
+    /// What a group's first value is combined with, if anything.
+    start: Option<T::Native>,
     combine: F,
 }
 
@@ -39,7 +41,15 @@ where
     F: Fn(T::Native, T::Native) -> Result<T::Native> + 'static,
 {
     pub(super) fn boxed(data_type: &DataType, combine: F) -> Box<dyn Accumulator> {
-        Box::new(Self { data_type: data_type.clone(), values: Vec::new(), combine })
+        Self::starting_at(None, data_type, combine)
+    }
+
+    pub(super) fn starting_at(
+        start: Option<T::Native>,
+        data_type: &DataType,
+        combine: F,
+    ) -> Box<dyn Accumulator> {
+        Box::new(Self { data_type: data_type.clone(), values: Vec::new(), start, combine })
     }
 
     #[inline]
@@ -47,7 +57,7 @@ where
         let state = &mut self.values[slot as usize];
         *state = Some(match *state {
             Some(so_far) => (self.combine)(so_far, value)?,
-            None => value,
+            None => self.start.map_or(Ok(value), |start| (self.combine)(start, value))?,
         });
         Ok(())
     }

@@ -32,12 +32,15 @@ impl Analyzer {
 
     /// A projection, or an aggregate if the selection needs one.
     pub(super) fn compute(&mut self, input: Plan, selection: Selection) -> Result<Plan> {
-        let (input, selection) = self.assign_windows(input, selection)?;
+        let (input, mut selection) = self.assign_windows(input, selection)?;
         match selection.keys.is_empty()
             && selection.having.is_none()
             && !selection.outputs.iter().any(Expr::has_fold)
         {
-            true => Ok(self.project(input, selection.outputs)),
+            true => {
+                let input = self.draw_once(input, selection.outputs.iter_mut())?;
+                Ok(self.project(input, selection.outputs))
+            }
             false => self.group(input, &selection),
         }
     }
@@ -84,7 +87,7 @@ impl Analyzer {
             keys.iter().chain(&folds).map(|value| (value, self.stored_column(value))).collect();
         let column_of =
             |part: &Expr| stored.iter().find(|(value, _)| *value == part).map(|(_, column)| column.expr());
-        let finished =
+        let mut finished =
             selection.rewrite(&mut |part| match (selection.keys.contains(part), Window::of(part)) {
                 (true, Some(window)) => window.ending_at(stored[0].1.expr()).map(Some),
                 (true, None) if is_window(part) => {
@@ -98,8 +101,11 @@ impl Analyzer {
             })?;
 
         let columns = stored.into_iter().map(|(_, column)| column).collect();
-        let mut folds = kinds_and_inputs(&folds);
-        let input = self.mark_distinct_inputs(input, &selection.keys, &mut folds)?;
+        let (mut keys, mut written_keys, mut folds) =
+            (keys, selection.keys.clone(), kinds_and_inputs(&folds));
+        let arguments = folds.iter_mut().flat_map(|(_, args)| args);
+        let input = self.draw_once(input, keys.iter_mut().chain(&mut written_keys).chain(arguments))?;
+        let input = self.mark_distinct_inputs(input, &written_keys, &mut folds)?;
         let step = AggregateStep {
             state: self.state_id("aggregate", &[&input]),
             keys,
@@ -107,7 +113,9 @@ impl Analyzer {
             grouping,
             has_event_time,
         };
-        let groups = Plan::new(Step::Aggregate(step), vec![input], columns)
+        let groups = Plan::new(Step::Aggregate(step), vec![input], columns);
+        let groups = self
+            .draw_once(groups, finished.outputs.iter_mut().chain(&mut finished.having))?
             .filtered(finished.having.iter().flat_map(conjuncts).collect());
         Ok(self.project(groups, finished.outputs))
     }

@@ -3,6 +3,7 @@
 mod access;
 mod call;
 mod correlated;
+mod draws;
 mod expression;
 mod from;
 mod generate;

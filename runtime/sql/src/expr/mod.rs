@@ -25,6 +25,8 @@ const MOST_NODES: u32 = 200_000;
 
 /// The mark on each argument of a fold that takes only distinct values.
 pub const DISTINCT: &str = "DISTINCT aggregate";
+/// An argument that is never read. It keeps the planner from folding, moving or repeating a random lambda's call.
+pub const VARYING: &str = "varying";
 
 /// Tells a column from all others in the query, whatever their names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,6 +101,8 @@ pub enum Volatility {
     ByBatch,
     /// Like `rand()`: also never repeated or moved by the planner.
     ByRow,
+    /// No call of its own, but treated as one that differs by row.
+    Marked,
 }
 
 impl Function {
@@ -194,7 +198,7 @@ impl Expr {
 
     /// `value`, marked for the analyser to find and take away. A mark that is left over is refused.
     pub fn mark(mark: &'static str, value: Self) -> Result<Self> {
-        let function = Function::without_code(mark, Volatility::ByRow);
+        let function = Function::without_code(mark, Volatility::Marked);
         let name = value.name.clone();
         Ok(Self::branch(mark, value.data_type.clone(), vec![value], |args| Kind::Call(function, args))?
             .named(name))
@@ -207,10 +211,19 @@ impl Expr {
     }
 
     pub fn varies_by_row(&self) -> bool {
-        self.find(
-            &|part| matches!(&part.kind, Kind::Call(function, _) if function.volatility == Volatility::ByRow),
-        )
-        .is_some()
+        self.find(&|part| matches!(part.volatility(), Volatility::ByRow | Volatility::Marked)).is_some()
+    }
+
+    /// Whether it is itself a random call, or applies a lambda that has one.
+    pub fn is_draw(&self) -> bool {
+        self.volatility() == Volatility::ByRow || self.args().iter().any(|arg| arg.as_call(VARYING).is_some())
+    }
+
+    fn volatility(&self) -> Volatility {
+        match &self.kind {
+            Kind::Call(function, _) => function.volatility,
+            _ => Volatility::Fixed,
+        }
     }
 
     pub fn fold(name: &str, kind: FoldKind, state_type: DataType, args: Vec<Self>) -> Result<Self> {
@@ -253,6 +266,12 @@ impl Expr {
             function.detail = format!("{}{detail}", function.detail).into();
         }
         self
+    }
+
+    /// For a random call with no seed, which equals its own copies and no other call.
+    #[must_use]
+    pub fn one_of_a_kind(self) -> Self {
+        self.with_detail(rand::random::<u64>())
     }
 
     /// Text that is the same for two expressions only if they are equal.
@@ -364,7 +383,10 @@ impl Expr {
                 args.iter().map(|arg| arg.lower_over(columns, schema)).collect::<Result<_>>()?,
                 schema,
             ),
-            Kind::Fold(..) => Err(Error::internal(format!("`{}` was left outside an aggregate", self.name))),
+            Kind::Fold(..) => Err(Error::invalid(format!(
+                "`{}` is an aggregate, which cannot stand where it does. Compute it in a SELECT.",
+                self.definition
+            ))),
         }
     }
 }

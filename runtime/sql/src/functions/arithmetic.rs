@@ -7,7 +7,7 @@ use arrow::datatypes::{Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
 use chrono_tz::Tz;
 use rillway_core::{Error, Result, types};
 
-use super::operation::{Arithmetic, Fault, Pairs};
+use super::operation::{Arithmetic, Fault, Pairs, has_no_opposite};
 use super::{Builtin, Call, builtin, decimal, time};
 use crate::cast::{OnError, coerce};
 use crate::coercion::{common_type, operand_type};
@@ -90,8 +90,7 @@ pub fn negate(operand: Expr, zone: Tz) -> Result<Expr> {
     let name = format!("(- {})", operand.name);
     let operand = signed(operand, zone)?;
     let negative = Expr::kernel("negative", operand.data_type.clone(), vec![operand], |args| {
-        arrow::compute::kernels::numeric::neg(&args[0])
-            .map_err(|_| Arithmetic::Subtract.error(Fault::Overflow, args[0].data_type()))
+        arrow::compute::kernels::numeric::neg(&args[0]).map_err(|_| has_no_opposite("-", args[0].data_type()))
     });
     Ok(negative?.named(name))
 }

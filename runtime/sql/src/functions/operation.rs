@@ -82,6 +82,15 @@ impl Arithmetic {
     }
 }
 
+/// For `abs` and negation, which only a type's least value overflows.
+pub fn has_no_opposite(operation: &str, data_type: &DataType) -> Error {
+    Error::bad_data(format!(
+        "[ARITHMETIC_OVERFLOW] the result of `{operation}` does not fit in {}. Cast its argument to a wider type, or \
+         leave out the type's least value.",
+        types::ddl(data_type)
+    ))
+}
+
 /// Two columns, and what to do about a pair of their values that has no result.
 pub struct Pairs<'a> {
     pub operation: Arithmetic,

@@ -29,6 +29,52 @@ fn an_ansi_error_names_its_twin() {
 }
 
 #[test]
+fn an_overflow_names_the_operation_that_was_written() {
+    assert!(failure("abs(-2147483648)").contains("`abs` does not fit in INT. Cast"));
+    assert!(failure("-(-2147483647 - 1)").contains("`-` does not fit in INT. Cast"));
+}
+
+#[test]
+fn an_aggregate_out_of_place_is_the_users_mistake() {
+    let error = run("VALUES (max(1))").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidQuery);
+    assert!(error.to_string().contains("is an aggregate, which cannot stand"), "{error}");
+}
+
+#[test]
+fn each_random_call_draws_for_itself_and_an_alias_shares_the_draw() {
+    let count = |sql: String| run(&sql).unwrap().column(0).as_primitive::<Int64Type>().value(0);
+    let rows = "(SELECT explode(sequence(1, 20)) AS k)";
+    for (a, b) in [
+        ("uuid()", "uuid()"),
+        ("rand()", "rand()"),
+        ("rand(1)", "rand(2)"),
+        ("shuffle(sequence(1, 30))", "shuffle(sequence(1, 30))"),
+    ] {
+        for pairs in [
+            format!("SELECT {a} a, {b} b FROM {rows} GROUP BY k"),
+            format!("SELECT max({a}) a, max({b}) b FROM {rows} GROUP BY k"),
+            format!("SELECT {a} a, {b} b FROM {rows} GROUP BY a, b"),
+        ] {
+            assert_eq!(count(format!("SELECT count_if(a <> b) FROM ({pairs})")), 20, "{pairs}");
+        }
+    }
+    for (is_wrong, query) in [
+        ("count(*) <> count(DISTINCT a)", "SELECT floor(rand() * 20) a FROM rows GROUP BY a"),
+        ("any(a <> b OR c <> a || a)", "SELECT uuid() a, a b, a || b c FROM rows"),
+        ("any(a <> b OR c <> d)", "SELECT shuffle(sequence(1, 30)) a, shuffle(a) c, a b, c d FROM rows"),
+        ("any(a <> b)", "SELECT transform(array(k), x -> rand()) a, a b FROM rows"),
+        ("count_if(a >= 0.5) > 0", "SELECT rand() a FROM rows GROUP BY k HAVING a < 0.5"),
+        ("collect_list(a) <> sort_array(collect_list(a))", "SELECT rand() a FROM rows ORDER BY a LIMIT 19"),
+        ("any(n <> 1)", "SELECT floor(rand() * 5) a, count(DISTINCT k * 0) n FROM rows GROUP BY a"),
+        ("count_if(a <> 1) > 0", "SELECT avg(if(rand() < 0.5, 1, NULL)) a FROM rows GROUP BY k % 4"),
+    ] {
+        let query = query.replace("rows", rows);
+        assert_eq!(count(format!("SELECT bigint({is_wrong}) FROM ({query})")), 0, "{query}");
+    }
+}
+
+#[test]
 fn a_raised_error_carries_its_message() {
     assert!(failure("raise_error('no ' || 'stock')").contains("no stock"));
     assert!(failure("assert_true(1 > 2)").contains("'(1 > 2)' is not true"));

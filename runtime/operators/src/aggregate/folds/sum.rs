@@ -32,7 +32,8 @@ macro_rules! with_addition {
 
 pub fn accumulator(data_type: &DataType) -> Result<Box<dyn Accumulator>> {
     if *data_type == DataType::Float64 {
-        return Ok(Reduce::<Float64Type, _>::boxed(data_type, |a, b| Ok(a + b)));
+        // Spark's start too, so no sum is -0.0.
+        return Ok(Reduce::<Float64Type, _>::starting_at(Some(0.0), data_type, |a, b| Ok(a + b)));
     }
     with_addition!(data_type, strict(data_type))
 }

@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, SchemaRef};
 use rillway_core::{Error, Result};
 use rillway_operators::expression::{Expression, batch_of, evaluate, evaluate_all};
 
-use crate::expr::{Column, ColumnId, Expr, Kind, Volatility, schema_of};
+use crate::expr::{Column, ColumnId, Expr, Kind, VARYING, Volatility, schema_of};
 use crate::functions::Call;
 use crate::nested::{require_room, weight};
 
@@ -54,9 +54,8 @@ pub fn kernel(
     let (own, mut args) = (call.args.len(), call.args);
     let lambdas = lambdas.into_iter().map(|lambda| lambda.close(&mut args)).collect::<Result<Vec<_>>>()?;
     if lambdas.iter().any(|lambda| lambda.body.varies_by_row()) {
-        // Never read. It keeps the planner from folding, moving or repeating the call.
         let nulls = |_: &[ArrayRef], rows| Ok(new_null_array(&DataType::Null, rows));
-        args.push(Expr::volatile_kernel("varying", Volatility::ByRow, DataType::Null, Vec::new(), nulls)?);
+        args.push(Expr::volatile_kernel(VARYING, Volatility::Marked, DataType::Null, Vec::new(), nulls)?);
     }
     let detail: String = lambdas.iter().map(|lambda| lambda.body.signature()).collect();
     let applied = Expr::lazy_kernel(call.name, returns, args, move |args, batch| {
@@ -78,8 +77,10 @@ impl Lambda {
     /// Moves the outer parts to `args`. In its place, each leaves a column whose id is its index there.
     fn close(self, args: &mut Vec<Expr>) -> Result<Self> {
         let body = self.body.rewrite(&mut |part| {
-            let is_inner = part.find(&|part| self.is_variable(part)).is_some() || part.varies_by_row();
-            if is_inner && matches!(part.kind, Kind::Fold(..)) {
+            let is_fold = matches!(part.kind, Kind::Fold(..));
+            let is_inner =
+                part.find(&|part| self.is_variable(part)).is_some() || (!is_fold && part.varies_by_row());
+            if is_inner && is_fold {
                 return Err(Error::invalid(
                     "an aggregate function cannot take a lambda's variable. Use `aggregate` to fold an array.",
                 ));

@@ -86,6 +86,7 @@ fn shuffle(call: Call) -> Result<Expr> {
         let mut random = rand::rng();
         reordered(&Elements::of(&args[0])?, |indexes| indexes.shuffle(&mut random))
     })
+    .map(Expr::one_of_a_kind)
 }
 
 /// A stable merge sort of all rows at once, for an order that is costly to ask about one pair at a time.

@@ -12,7 +12,7 @@ use crate::cast::coerce;
 use crate::expr::Expr;
 use crate::expr::rowwise::{Double, Long};
 use crate::functions::conditional::case;
-use crate::functions::operation::{Arithmetic, Fault};
+use crate::functions::operation::has_no_opposite;
 use crate::functions::{Builtin, Call, builtin};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
@@ -124,7 +124,7 @@ fn abs(call: Call) -> Result<Expr> {
         array: &dyn Array,
         abs: impl Fn(T::Native) -> Option<T::Native>,
     ) -> Result<ArrayRef> {
-        let overflow = || Arithmetic::Subtract.error(Fault::Overflow, array.data_type());
+        let overflow = || has_no_opposite("abs", array.data_type());
         let values = array.as_primitive::<T>().try_unary::<_, T, _>(|x| abs(x).ok_or_else(overflow))?;
         Ok(Arc::new(values.with_data_type(array.data_type().clone())))
     }

@@ -77,6 +77,7 @@ fn draw(call: &Call, seed_index: usize, next: fn(&mut Generator) -> f64) -> Resu
         let mut generator = generator.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(Arc::new(Float64Array::from_iter_values((0..rows).map(|_| next(&mut generator)))))
     })
+    .map(|drawn| drawn.with_detail(seed))
 }
 
 fn uniform(call: Call) -> Result<Expr> {

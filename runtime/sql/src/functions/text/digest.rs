@@ -31,6 +31,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
         Expr::volatile_kernel("uuid", Volatility::ByRow, DataType::Utf8, Vec::new(), |_, rows| {
             build_text(0..rows, |_, out| Ok(write!(out, "{}", Uuid::new_v4()).is_ok()))
         })
+        .map(Expr::one_of_a_kind)
     }),
 ];
 
