@@ -62,9 +62,11 @@ def _in_one_file(case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, run
         bring_into_memory(folder)
         return runner.time(case, given)
 
-    # It is a single batch, whose output the generator has not counted.
-    case = replace(case, query=replace(case.query, output_rows=None))
+    if case.query.key_columns:
+        # It is a single batch, whose updates the generator has not counted.
+        case = replace(case, query=replace(case.query, output_rows=None))
     slow, fast = _rates(case, whole, runs, partial(from_memory, one), partial(from_memory, two))
+    (folder / "all.json").unlink()
     return _gain(f"{case.name}, one file", slow, fast)
 
 

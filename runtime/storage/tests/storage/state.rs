@@ -173,11 +173,26 @@ fn any_number_of_tasks_share_a_state_out_in_memory_or_on_disk() {
 }
 
 #[test]
+fn changes_are_sent_ahead_only_from_a_quarter_of_a_slice() {
+    let files = |value_bytes: usize| {
+        let journal = Rc::new(RefCell::new(journal(&in_memory())));
+        let mut store = TaskStore::new(journal.clone(), Budget::new(Some(1 << 20), 1, 1));
+        for key in [b"a", b"b"] {
+            let value = &vec![0; value_bytes];
+            store.put(Entry { group: KeyGroup::of(key), key, value, due: Due::NEVER }).unwrap();
+            store.send_ahead().unwrap();
+        }
+        seal(&mut journal.borrow_mut()).iter().map(|file| file.changes).collect::<Vec<_>>()
+    };
+    assert_eq!([files(10), files(300)], [vec![2], vec![1, 1]]);
+}
+
+#[test]
 fn a_state_that_only_grows_is_not_rewritten_and_a_wasteful_one_is() {
     let file = |number: u64| StateFile {
         path: number.to_string(),
         key_groups: KeyGroups::ALL,
-        bytes: 8 << 20,
+        bytes: 2 << 20,
         checksum: 0,
         changes: 1000,
         due: Due::NEVER,
