@@ -118,7 +118,9 @@ def test_ten_stages_and_the_slow_one_is_marked(page, launch):
     expect(page.locator(".stage", has_text="Bottleneck").locator("b")).to_have_text(
         re.compile("dedup")
     )
-    expect(page.locator("#verdict")).to_have_class("warn")
+    expect(page.locator("#verdict strong")).to_have_text(
+        re.compile("Behind its trigger|Falling behind")
+    )
     stages = launch.overview()["stages"]
     edges = sum(len(set(stage["feeds"])) + len(stage["sinks"]) for stage in stages)
     expect(page.locator("#graph path:not(.node)")).to_have_count(edges)
@@ -183,3 +185,16 @@ def test_two_stages_in_real_time(page, launch):
     expect(page.locator(".stage b")).to_have_text(["read ticks", "aggregate"])
     expect(page.locator("#sql")).to_be_hidden()
     look(page, "2-stages")
+
+
+def test_no_verdict_comes_before_a_trend_and_no_input_is_idle(page, launch):
+    launch.add("1.json", '{"value": 1}')
+    launch.local(sources=[FILES], sql="SELECT * FROM ticks", sink={"format": "noop"})
+    page.goto(f"http://{launch.address}/")
+    expect(page.locator("#verdict strong")).to_have_text("Idle")
+    overview = launch.overview()
+    overview["samples"] = overview["samples"][:2]
+    page.route("**/v1/overview", lambda route: route.fulfill(json=overview))
+    expect(page.locator("#verdict")).to_contain_text("too early to tell")
+    overview["lastTrigger"] -= 60_000
+    expect(page.locator("#verdict strong")).to_have_text("No batch has ended lately")

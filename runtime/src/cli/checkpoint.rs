@@ -10,12 +10,13 @@ use rillway_storage::record::Record;
 use rillway_storage::runs;
 use serde_json::{Map, Value, json};
 
-use super::{Output, print};
+use super::{Output, print, sections};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A URL or a path. A store's credentials come from its usual variables.
     location: String,
+    /// How it is printed.
     #[arg(long, value_enum, default_value_t)]
     output: Output,
 }
@@ -33,10 +34,9 @@ pub async fn main(arguments: Arguments) -> Result<()> {
         "queryId": query_id,
         "run": {"number": run, "time": iso_millis(last.time.timestamp_millis())},
     });
-    summary
-        .as_object_mut()
-        .into_iter()
-        .for_each(|summary| summary.extend(describe(head.as_ref().unwrap_or(&Record::default()))));
+    if let Some(summary) = summary.as_object_mut() {
+        summary.extend(describe(&head.unwrap_or_default()));
+    }
     print(&match arguments.output {
         Output::Json => summary.to_string(),
         Output::Table => as_text(&summary),
@@ -96,7 +96,7 @@ fn as_text(summary: &Value) -> String {
             state["files"]
         )
     };
-    let sections = [
+    sections(&[
         ("Query:", vec![format!("{} (id {})", plain(&summary["query"]), plain(&summary["queryId"]))]),
         ("Run:", vec![format!("{}, since {}", summary["run"]["number"], plain(&summary["run"]["time"]))]),
         (
@@ -112,14 +112,7 @@ fn as_text(summary: &Value) -> String {
             "Commits:",
             each("commits", |commit| format!("{} at {}", commit["batchId"], plain(&commit["time"]))),
         ),
-    ];
-    let lines = sections.iter().flat_map(|(heading, lines)| {
-        lines
-            .iter()
-            .enumerate()
-            .map(move |(index, line)| format!("{:11}{line}", if index == 0 { heading } else { "" }))
-    });
-    lines.collect::<Vec<_>>().join("\n")
+    ])
 }
 
 fn plain(value: &Value) -> String {

@@ -1,6 +1,5 @@
 //! `rillway driver`: one attempt at a query. Whoever starts it decides about the next.
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use rillway_core::{ErrorKind, Result};
 use rillway_crds::driver::{DriverPhase, DriverStatus, LAST_FAILURE_VARIABLE};
 
 use super::process::{self, FlightArguments};
-use super::{Output, read_definition, start_monitor};
+use super::{WatchArguments, read_definition, start_monitor};
 use crate::api::{self, Monitor};
 use crate::driver::{Cluster, Driver, Ending, succession};
 use crate::net::Token;
@@ -22,15 +21,8 @@ pub struct Arguments {
     file: PathBuf,
     #[command(flatten)]
     network: FlightArguments,
-    /// Serve the live page and the HTTP API, such as on 127.0.0.1:4040.
-    #[arg(long, value_name = "ADDR", value_parser = process::parse_address)]
-    listen: Option<SocketAddr>,
-    /// How the console sink prints.
-    #[arg(long, value_enum, default_value_t)]
-    output: Output,
-    /// Append one StreamingQueryProgress to this file for each batch, as a line of JSON.
-    #[arg(long, value_name = "FILE")]
-    progress: Option<PathBuf>,
+    #[command(flatten)]
+    watch: WatchArguments,
     /// Take over from another driver: only when all is checked, and when the one at this Flight address has ended.
     #[arg(long, value_name = "HOST:PORT", require_equals = true)]
     after: Option<Option<String>>,
@@ -40,7 +32,7 @@ pub struct Arguments {
 }
 
 pub async fn main(arguments: Arguments) -> Result<()> {
-    let monitor = start_monitor(arguments.progress.as_deref())?;
+    let monitor = start_monitor(arguments.watch.progress.as_deref())?;
     let last_failure =
         std::env::var(LAST_FAILURE_VARIABLE).ok().and_then(|json| serde_json::from_str(&json).ok());
     last_failure.inspect(|failure| monitor.recall_failure(failure));
@@ -63,10 +55,10 @@ pub async fn main(arguments: Arguments) -> Result<()> {
 async fn drive(arguments: &Arguments, monitor: &Arc<Monitor>) -> Result<Ending> {
     let stop = process::stop_on_signal()?;
     let token = Token::from_environment()?;
-    if let Some(address) = arguments.listen {
+    if let Some(address) = arguments.watch.listen {
         api::serve(address, monitor.clone(), Some(token.clone())).await?;
     }
-    let definition = read_definition(&arguments.file, arguments.output)?;
+    let definition = read_definition(&arguments.file, arguments.watch.output)?;
     let predecessor = arguments.after.clone().map(|address| succession::watch(address, token.clone()));
     let cluster = Cluster::listen(arguments.network.flight, token, monitor.clone(), |bound| {
         arguments.network.advertised(bound)

@@ -9,7 +9,8 @@ mod process;
 mod run;
 mod status_line;
 
-use std::path::Path;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
@@ -55,6 +56,29 @@ enum Output {
     #[default]
     Table,
     Json,
+}
+
+/// What `run` and `driver` show of a query.
+#[derive(clap::Args)]
+struct WatchArguments {
+    /// How the console sink prints.
+    #[arg(long, value_enum, default_value_t)]
+    output: Output,
+    /// Append one StreamingQueryProgress to this file for each batch, as a line of JSON.
+    #[arg(long, value_name = "FILE")]
+    progress: Option<PathBuf>,
+    /// Serve the live page and the HTTP API, such as on 127.0.0.1:4040.
+    #[arg(long, value_name = "ADDR", value_parser = process::parse_address)]
+    listen: Option<SocketAddr>,
+}
+
+/// Each heading stands beside the first of its lines.
+fn sections(sections: &[(&str, Vec<String>)]) -> String {
+    let lines = sections.iter().flat_map(|(heading, lines)| {
+        let headings = std::iter::once(*heading).chain(std::iter::repeat(""));
+        headings.zip(lines).map(|(heading, line)| format!("{heading:11}{line}"))
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 pub fn main() -> ! {

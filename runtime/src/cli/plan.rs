@@ -1,6 +1,5 @@
 //! `rillway plan`: what a query would need on a cluster.
 
-use std::fmt::Write as _;
 use std::path::PathBuf;
 
 use clap::ValueHint;
@@ -12,7 +11,7 @@ use rillway_storage::location::Places;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Output, counted, print, read_definition};
+use super::{Output, counted, print, read_definition, sections};
 use crate::definition::Definition;
 use crate::driver::{Prospect, plan_against};
 use crate::query::{Machine, Query};
@@ -82,7 +81,7 @@ pub async fn main(arguments: Arguments) -> Result<()> {
     }
     let text = match arguments.output {
         Output::Json => serde_json::to_string(&summary).map_err(Error::internal)?,
-        Output::Table => summary.as_text(slots_each) + &details(&query) + &summary.takeover_as_text(),
+        Output::Table => summary.as_text(&query, slots_each),
     };
     print(&text)
 }
@@ -120,37 +119,30 @@ async fn plan_to_take_over(definition: &Definition, location: &str) -> Result<(Q
 }
 
 impl Summary {
-    fn takeover_as_text(&self) -> String {
-        let line = |(index, note)| format!("\n{:11}{note}", if index == 0 { "Takeover:" } else { "" });
-        self.takeover.iter().flatten().enumerate().map(line).collect()
-    }
-
-    fn as_text(&self, slots_each: u32) -> String {
-        let mut text = format!("Schema:    {}\n", self.schema);
+    fn as_text(&self, query: &Query, slots_each: u32) -> String {
         let width = self.stages.iter().map(|stage| stage.name.chars().count()).max().unwrap_or(0);
-        for (index, StageStatus { name, tasks }) in self.stages.iter().enumerate() {
-            let heading = if index == 0 { "Stages:" } else { "" };
-            let _ = writeln!(text, "{heading:11}{name:width$}  {}", counted(*tasks, "task"));
-        }
-        let executors = counted(self.executors, "executor");
-        text + &format!(
-            "Slots:     {}\nPods:      1 driver and {executors} of {}",
-            self.required_slots,
+        let stage =
+            |StageStatus { name, tasks }: &StageStatus| format!("{name:width$}  {}", counted(*tasks, "task"));
+        let pods = format!(
+            "1 driver and {} of {}",
+            counted(self.executors, "executor"),
             counted(slots_each, "slot")
-        )
+        );
+        // A single sink's schema is shown already.
+        let sinks = query.flow.sinks.iter().filter(|_| query.flow.sinks.len() > 1);
+        let sinks = sinks.map(|sink| format!("{}: {}", sink.name, types::columns_ddl(sink.schema.fields())));
+        let states = query
+            .flow
+            .states()
+            .map(|state| format!("{}: {}", state.id, state.bound.as_deref().unwrap_or("nothing bounds it")));
+        sections(&[
+            ("Schema:", vec![self.schema.clone()]),
+            ("Stages:", self.stages.iter().map(stage).collect()),
+            ("Slots:", vec![self.required_slots.to_string()]),
+            ("Pods:", vec![pods]),
+            ("Sinks:", sinks.collect()),
+            ("State:", states.collect()),
+            ("Takeover:", self.takeover.clone().unwrap_or_default()),
+        ])
     }
-}
-
-/// The other sinks' schemas, and what bounds each state.
-fn details(query: &Query) -> String {
-    let sinks = query
-        .flow
-        .sinks
-        .iter()
-        .skip(1)
-        .map(|sink| format!("\nSink:      {}: {}", sink.name, types::columns_ddl(sink.schema.fields())));
-    let states = query.flow.states().map(|state| {
-        format!("\nState:     {}: {}", state.id, state.bound.as_deref().unwrap_or("nothing bounds it"))
-    });
-    sinks.chain(states).collect()
 }

@@ -1,6 +1,5 @@
 //! `rillway run`: a driver that is its own executor.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::ValueHint;
@@ -10,7 +9,7 @@ use rillway_crds::restart::RestartPolicy;
 use rillway_crds::validate::Trigger;
 
 use super::status_line::StatusLine;
-use super::{Output, print, process, read_definition, start_monitor};
+use super::{Output, WatchArguments, print, process, read_definition, start_monitor};
 use crate::api;
 use crate::definition::Definition;
 use crate::driver::{Cluster, Driver};
@@ -21,15 +20,8 @@ pub struct Arguments {
     /// A YAML file that holds a StreamingQuery.
     #[arg(value_hint = ValueHint::FilePath)]
     pub file: PathBuf,
-    /// How the console sink prints.
-    #[arg(long, value_enum, default_value_t)]
-    output: Output,
-    /// Append one StreamingQueryProgress to this file for each batch, as a line of JSON.
-    #[arg(long, value_name = "FILE")]
-    progress: Option<PathBuf>,
-    /// Serve the live page and the HTTP API, such as on 127.0.0.1:4040.
-    #[arg(long, value_name = "ADDR", value_parser = process::parse_address)]
-    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    watch: WatchArguments,
     /// At the end, print the result of this SQL over the memory sink's table.
     #[arg(long, value_name = "SQL")]
     then_sql: Option<String>,
@@ -37,7 +29,7 @@ pub struct Arguments {
 
 pub async fn main(arguments: Arguments) -> Result<()> {
     let stop = process::stop_on_signal()?;
-    let mut definition = read_definition(&arguments.file, arguments.output)?;
+    let mut definition = read_definition(&arguments.file, arguments.watch.output)?;
     if let Some(sql) = &arguments.then_sql {
         // Over the empty table, so that a mistake is found before the run and not after it.
         let query = Query::plan(definition.completed(&Default::default()).await?)?;
@@ -48,8 +40,8 @@ pub async fn main(arguments: Arguments) -> Result<()> {
     }
     let _scratch =
         definition.checkpoint()?.is_none().then(|| use_temporary_checkpoint(&mut definition)).transpose()?;
-    let monitor = start_monitor(arguments.progress.as_deref())?;
-    if let Some(address) = arguments.listen {
+    let monitor = start_monitor(arguments.watch.progress.as_deref())?;
+    if let Some(address) = arguments.watch.listen {
         api::serve(address, monitor.clone(), None).await?;
     }
     let spec = &definition.manifest.spec;
@@ -65,7 +57,7 @@ pub async fn main(arguments: Arguments) -> Result<()> {
     ending?;
     let (Some(sql), Some(query)) = (&arguments.then_sql, monitor.query()) else { return Ok(()) };
     let rows = api::sql::run(&query, sql).map_err(|error| error.at("--then-sql"))?;
-    print(&match arguments.output {
+    print(&match arguments.watch.output {
         Output::Json => api::sql::as_json(&query, &rows)?,
         Output::Table => console::show(&rows, query.zone)?,
     })

@@ -28,14 +28,8 @@ const OPTIONS: &[&str] = &[
     "skipChangeCommits",
     "ignoreDeletes",
 ];
-const UNSUPPORTED: &[&str] = &[
-    "excludeRegex",
-    "failOnDataLoss",
-    "ignoreChanges",
-    "readChangeFeed",
-    "schemaTrackingLocation",
-    "withEventTimeOrder",
-];
+const UNSUPPORTED: &[&str] =
+    &["excludeRegex", "failOnDataLoss", "readChangeFeed", "schemaTrackingLocation", "withEventTimeOrder"];
 /// As in Delta's own source.
 const USUAL_FILES: u64 = 1000;
 
@@ -47,6 +41,11 @@ struct DeltaSource {
 
 pub fn source(config: SourceConfig) -> Result<Arc<dyn Source>> {
     let options = &config.options;
+    if options.get("ignoreChanges").is_some() {
+        return Err(
+            options.refuse("ignoreChanges", "Rillway does not support this option. Use `skipChangeCommits`.")
+        );
+    }
     check_names(options, &[log::OPTIONS, OPTIONS], &[UNSUPPORTED])?;
     let version = options.read("startingVersion", |text| match text.trim() {
         latest if latest.eq_ignore_ascii_case("latest") => Ok(Start::Latest),

@@ -53,6 +53,7 @@ function judge({ status, trigger, samples, now, lastTrigger }) {
   if (isTimed && samples.slice(-3).every((sample) => (sample.longestBatchMs ?? 0) > trigger.intervalMs)) {
     return ["warn", "Behind its trigger", `Batches take longer than ${duration(trigger.intervalMs)}.`];
   }
+  if (samples.length < 3) return ["quiet", "Running", "It is too early to tell whether it keeps up."];
   if (last.batches === 0) return ["good", "Idle", "It has read all the input that there is."];
   return ["good", "Keeping up", "The lag is not growing."];
 }
