@@ -2,10 +2,9 @@ import pytest
 
 from connectors.job import Job
 from connectors.services import kafka as broker
-from connectors.services import web
 from connectors.services.registry import PASSWORD, USER, Registry
 from harness import certificates as authority
-from harness import postgres, store
+from harness import postgres, store, web
 
 
 @pytest.fixture

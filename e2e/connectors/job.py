@@ -28,10 +28,7 @@ class Job:
 
     def __init__(self, program, folder):
         self.program, self.folder, self._files = program, folder, 0
-        # Whatever client lacks credentials of its own must not look for any.
-        self.env = store.environment("127.0.0.1:1") | {"AWS_EC2_METADATA_DISABLED": "true"}
-        self.env = {n: v for n, v in self.env.items() if not n.startswith(("AZURE_", "GOOGLE_"))}
-        self.env["TMPDIR"] = str(folder)
+        self.env = store.environment() | {"TMPDIR": str(folder)}
         (folder / "in").mkdir(parents=True)
         self.spec = {
             "sql": "SELECT * FROM events",

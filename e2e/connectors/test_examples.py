@@ -1,19 +1,25 @@
 import json
-from pathlib import Path
+import re
 
+import pytest
 import yaml
 
 from connectors.services import kafka as broker
 from connectors.services import registry as registries
-from connectors.services import web
 from connectors.services.kinesis import Stream
 from connectors.services.receiver import Receiver
 from connectors.test_avro import V1, encode
 from connectors.test_delta import rows_in
-from harness import postgres
+from harness import postgres, web
 from harness.modes import AVAILABLE_NOW
+from harness.tree import ROOT, blocks
 
-EXAMPLES = Path(__file__).parents[2] / "examples/connectors"
+EXAMPLES = ROOT / "examples/connectors"
+MANIFESTS_ON_KAFKA = {
+    where: text
+    for where, text in blocks("yaml")
+    if "kind: StreamingQuery" in text and "format: kafka" in text
+}
 
 
 def load(job, name, **variables):
@@ -65,3 +71,22 @@ def test_kinesis_to_http(job):
         job.env |= {"AWS_ENDPOINT_URL": kinesis, "AWS_ACCESS_KEY_ID": "right"}
         load(job, "kinesis-to-http", ALERTS_URL=alerts, ALERTS_TOKEN="token").run()
     assert list(receiver.bodies.values()) == [b'[{"id":1,"amount":5000.0,"card":"card"}]']
+
+
+@pytest.mark.parametrize("text", MANIFESTS_ON_KAFKA.values(), ids=MANIFESTS_ON_KAFKA.keys())
+def test_a_manifest_in_the_docs_reads_payments_from_kafka(job, kafka, text):
+    spec = yaml.safe_load(re.sub(r"s3a?://", "", text))["spec"]
+    topic = kafka.topic()
+    for connector in [*spec["sources"], spec["sink"]]:
+        if connector["format"] == "kafka":
+            names = (
+                {"subscribe": topic}
+                if "subscribe" in connector["options"]
+                else {"topic": kafka.topic()}
+            )
+            connector["options"] |= names | {"kafka.bootstrap.servers": kafka.address}
+    payment = {"id": 1, "card": "a", "amount": 2000, "ts": "2025-01-31T08:00:00Z"}
+    kafka.produce(topic, [{"value": json.dumps(payment)}])
+    job.spec |= spec | {"trigger": AVAILABLE_NOW}
+    job.run()
+    assert job.input_rows() == 1

@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from connectors.job import MODES
-from connectors.services import web
 from connectors.services.receiver import Receiver
+from harness import web
 
 
 @pytest.fixture

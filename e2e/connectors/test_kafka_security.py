@@ -11,8 +11,8 @@ from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from connectors.services import web
 from connectors.services.kafka import PASSWORD, TOKEN_SECONDS, USER, token
+from harness import web
 from harness.certificates import PASSWORD as STORE_PASSWORD
 
 MODULES = "kafkashaded.org.apache.kafka.common.security"

@@ -9,9 +9,8 @@ import boto3
 import pytest
 
 from connectors.job import MICRO_BATCH, REAL_TIME
-from connectors.services import web
 from connectors.services.kinesis import ARN, NAME, Stream
-from harness import store, wait
+from harness import store, wait, web
 from harness.server import Server
 
 POLLING = {"minFetchPeriod": "20ms"}

@@ -11,8 +11,8 @@ import time
 import pytest
 from azure.storage.blob import BlobServiceClient
 
-from connectors.services import google, web
-from harness import store
+from connectors.services import google
+from harness import store, web
 from harness.server import Server
 
 KEYS = {account: base64.b64encode(account.encode() * 8).decode() for account in ("lake", "vault")}

@@ -8,8 +8,9 @@ from pathlib import Path
 from harness import store, wait
 from harness.modes import Json
 from harness.server import Server
+from harness.tree import ROOT
 
-CHART_FILES = Path(__file__).parents[2] / "charts/rillway/files"
+CHART_FILES = ROOT / "charts/rillway/files"
 
 
 class Prometheus(Server):

@@ -14,7 +14,7 @@ class Server:
         self, command: Sequence[str | Path], address: str, log: Path, **popen: Any
     ) -> None:
         self.address, self._command, self._log = address, command, log
-        self._popen: dict[str, Any] = {"env": store.environment("127.0.0.1:1")} | popen
+        self._popen: dict[str, Any] = {"env": store.environment()} | popen
 
     def start(self) -> None:
         with self._log.open("ab") as output:

@@ -22,6 +22,8 @@ SERVER_ENVIRONMENT = {
     "MINIO_UPDATE": "off",
     "MINIO_BROWSER": "off",
 }
+# Nothing listens there.
+NOWHERE = "127.0.0.1:1"
 
 
 def variables(address: str) -> dict[str, str]:
@@ -35,9 +37,9 @@ def variables(address: str) -> dict[str, str]:
     }
 
 
-def environment(address: str) -> dict[str, str]:
-    """A whole environment with those variables."""
-    return _without_cloud_settings() | variables(address)
+def environment(address: str = NOWHERE) -> dict[str, str]:
+    """A whole environment with those variables, in which no client looks for credentials."""
+    return _without_cloud_settings() | variables(address) | {"AWS_EC2_METADATA_DISABLED": "true"}
 
 
 def _without_cloud_settings() -> dict[str, str]:
@@ -45,7 +47,8 @@ def _without_cloud_settings() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("AWS_", "MINIO_")) and not name.upper().endswith("_PROXY")
+        if not name.startswith(("AWS_", "AZURE_", "GOOGLE_", "MINIO_", "OTEL_"))
+        and not name.upper().endswith("_PROXY")
     }
 
 

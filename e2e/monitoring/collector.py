@@ -1,16 +1,16 @@
 """Receives OTLP, over HTTP or gRPC, and decodes it with the protocol's own classes."""
 
 import gzip
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from harness import web
 
 # Each signal's request, its gRPC service, and the fields that lead to its items.
 SIGNALS = {
@@ -58,26 +58,17 @@ class Collector:
 
     @contextmanager
     def over_http(self):
-        collector = self
+        def serve(request):
+            body = (
+                gzip.decompress(request.body)
+                if request.headers["Content-Encoding"]
+                else request.body
+            )
+            self.take(request.path.removeprefix("/v1/"), body, request.headers.items())
+            request.reply(200)
 
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"]))
-                body = gzip.decompress(body) if self.headers["Content-Encoding"] else body
-                collector.take(self.path.removeprefix("/v1/"), body, self.headers.items())
-                self.send_response(200)
-                self.send_header("Content-Length", "0")
-                self.end_headers()
-
-            def log_message(self, *_):
-                pass
-
-        with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-            threading.Thread(target=server.serve_forever, args=[0.01]).start()
-            try:
-                yield {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
-            finally:
-                server.shutdown()
+        with web.serving(serve) as url:
+            yield {"OTEL_EXPORTER_OTLP_ENDPOINT": url}
 
     @contextmanager
     def over_grpc(self):

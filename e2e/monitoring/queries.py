@@ -31,9 +31,7 @@ class Launcher:
     def __init__(self, program, folder, running):
         self.program, self.folder, self.running = program, folder, running
         self.address = store.free_address()
-        inherited = store.environment("127.0.0.1:1").items()
-        self.env = {name: value for name, value in inherited if not name.startswith("OTEL_")}
-        self.env |= {"RILLWAY_TOKEN": TOKEN, "RILLWAY_PYTHON": sys.executable}
+        self.env = store.environment() | {"RILLWAY_TOKEN": TOKEN, "RILLWAY_PYTHON": sys.executable}
         (folder / "in").mkdir()
 
     def define(self, **changes):

@@ -9,7 +9,7 @@ import textwrap
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import wait
+from harness import store, wait
 from harness.modes import manifest
 from harness.program import run_to_end, wait_while_alive
 
@@ -33,7 +33,7 @@ def is_alive(pid):
 class Project:
     def __init__(self, program, folder):
         self.program, self.folder = program, folder
-        self.env = os.environ | {"RILLWAY_PYTHON": sys.executable, "TMPDIR": str(folder)}
+        self.env = store.environment() | {"RILLWAY_PYTHON": sys.executable, "TMPDIR": str(folder)}
         self._files = 0
         (folder / "events").mkdir()
 

@@ -3,19 +3,16 @@
 import json
 import os
 import re
-import urllib.request
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from connectors.services import web
-from harness import store, wait
+from harness import store, wait, web
 from harness.modes import ASYNC_PROGRESS
+from harness.store import NOWHERE
 from python.project import FOR_EVER, processor, rows_in
 
-# Nothing listens there.
-NOWHERE = "127.0.0.1:1"
 COUNTS = {
     "sql": "SELECT k, count(*) FROM events GROUP BY k",
     "sink": {"format": "console", "outputMode": "update"},
@@ -32,14 +29,6 @@ TIMED = {
     ],
     "sql": "SELECT count(*) FROM timed GROUP BY window(ts, '1 minute')",
 }
-
-
-@pytest.fixture
-def project(project):
-    """No client may look for credentials or for a cloud."""
-    own = {name: project.env[name] for name in ["RILLWAY_PYTHON", "TMPDIR"]}
-    project.env = store.environment(NOWHERE) | own | {"AWS_EC2_METADATA_DISABLED": "true"}
-    return project
 
 
 def reading(format, options, **fields):
@@ -64,11 +53,9 @@ def progress(project):
 
 def status_with(run, what, holds):
     address = run.until("the API", lambda: re.search(r"(http://\S+)\s", run.text("log")))[1]
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def probe():
-        with opener.open(f"{address}/v1/status") as reply:
-            status = json.load(reply)
+        status = json.loads(store.get(f"{address}/v1/status"))
         return status.get("progress") and holds(status) and status
 
     return run.until(what, probe)
@@ -351,3 +338,24 @@ def test_args_read_variables_256_keys_overlap_and_no_function_is_folded(project)
 def test_a_sink_refuses_a_line_separator_that_yaml_left_unescaped(project):
     project.define("", {"sink": {"format": "json", "options": {"path": "out", "lineSep": "\\n"}}})
     assert "a backslash and a letter" in project.error(2)
+
+
+@pytest.mark.parametrize(("refresh", "label"), [({}, "old"), ({"refreshInterval": "50ms"}, "new")])
+def test_a_table_is_read_again_only_if_it_has_an_interval(project, refresh, label):
+    table = {"name": "t", "format": "csv", "schema": "k STRING, label STRING"}
+    table |= {"options": {"path": "t.csv"}} | refresh
+    join = {"tables": [table], "sql": "SELECT n, label FROM events JOIN t USING (k)"}
+    project.define("", join, FOR_EVER)
+    (project.folder / "t.csv").write_text("a,old\n")
+    project.add(("a", 0))
+    with project.running() as run:
+        run.await_committed(1)
+        (project.folder / "next").write_text("a,new\n")
+        os.replace(project.folder / "next", project.folder / "t.csv")
+        for n in range(1, 200):
+            project.add(("a", n))
+            run.await_committed(n + 1)
+            if n >= 20 and (n, label) in run.rows():
+                break
+        run.stop()
+    assert {label for _, label in run.rows()} == {"old", label}

@@ -1,28 +1,24 @@
-"""The documentation's YAML and links hold, and every example has a test that runs it."""
+"""The documentation's YAML and Python hold."""
 
-import ast
 import copy
 import json
 import re
 import shutil
-import textwrap
-from collections import Counter
-from pathlib import Path
-from urllib.parse import unquote
+import subprocess
+import sys
 
 import jsonschema
 import pytest
 import yaml
 
-from harness import store
 from harness.modes import AVAILABLE_NOW, manifest
+from harness.store import NOWHERE
+from harness.tree import PAGES, ROOT, blocks
 from python.project import FOR_EVER, REAL_TIME
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 QUERY_SCHEMA = json.loads((ROOT / "crds/streamingquery.schema.json").read_text())
 VALUES_SCHEMA = json.loads((ROOT / "charts/rillway/values.schema.json").read_text())
-FENCE = re.compile(r"^[ \t]*(```+|~~~+) *(\w*)[^\n]*\n(.*?)^[ \t]*\1[ \t]*$", re.M | re.S)
+YAML_BLOCKS = dict(blocks("yaml", "yml"))
 
 HOW_TO_MEND = """This block cannot be checked. Make it one of these:
 - a whole StreamingQuery, which other Kubernetes objects may accompany
@@ -30,8 +26,6 @@ HOW_TO_MEND = """This block cannot be checked. Make it one of these:
 - a list of sources, or the `options:` of a file source or a Kafka source
 - Helm values, under the first line `# values.yaml`"""
 
-# Nothing listens there.
-NOWHERE = "127.0.0.1:1"
 STORE_URL = re.compile(r"(s3a?|gs|abfss?|wasbs?)://")
 FILE_FORMATS = {"json", "csv", "parquet", "text"}
 GENERATORS = {"rate", "rate-micro-batch"}
@@ -66,15 +60,6 @@ class {}(StreamingQueryListener):
 }
 ANY_FUNCTION = "\ndef {}(*values, **args): pass\n"
 COLUMN_FUNCTION = "\ndef {}(*columns): return [None] * len(columns[0])\n"
-
-
-def yaml_blocks():
-    for page in PAGES:
-        text = page.read_text()
-        for fence in FENCE.finditer(text):
-            if fence[2].lower() in ("yaml", "yml"):
-                line = text.count("\n", 0, fence.start()) + 1
-                yield pytest.param(textwrap.dedent(fence[3]), id=f"{page.name}:{line}")
 
 
 def mappings(value, parent=None):
@@ -137,7 +122,7 @@ def needs_a_server(spec, code):
     return (
         any(one["format"] not in FILE_FORMATS | GENERATORS for one in inputs(spec))
         or any(sink["format"] not in SERVERLESS_SINKS for sink in sinks(spec))
-        or re.search(r"(?<!file)://", json.dumps([spec, code]))
+        or re.search(r"(?<!file)://", STORE_URL.sub("", json.dumps([spec, code])))
     )
 
 
@@ -234,9 +219,6 @@ def check_query(project, query, others=(), is_whole=True):
     stand_in_for_code(spec, project.folder)
     keep_on_this_machine(spec, project.folder)
 
-    own = {name: project.env[name] for name in ["RILLWAY_PYTHON", "TMPDIR"]}
-    project.env = store.environment(NOWHERE) | own | {"AWS_EC2_METADATA_DISABLED": "true"}
-    project.env = {n: v for n, v in project.env.items() if not n.startswith(("AZURE_", "GOOGLE_"))}
     # A store's key must be Base64, which the stand-ins of `--allow-unset` are not.
     keys = re.findall(r'key": "\$\((\w+)\)"', json.dumps(spec))
     project.env |= dict.fromkeys(keys, "a2V5")
@@ -278,7 +260,7 @@ def check_block(project, text):
         check_query(project, manifest("a", completed(as_fields(documents[0]))), is_whole=False)
 
 
-@pytest.mark.parametrize("text", list(yaml_blocks()))
+@pytest.mark.parametrize("text", YAML_BLOCKS.values(), ids=YAML_BLOCKS.keys())
 def test_yaml_block(project, text):
     check_block(project, text)
 
@@ -321,92 +303,12 @@ def test_a_whole_query_that_needs_no_server_is_run(project, source):
 
 def test_no_yaml_block_is_hidden_by_an_unclosed_fence():
     opened = [re.findall(r"(?:```|~~~) *ya?ml", page.read_text(), re.I) for page in PAGES]
-    assert sum(map(len, opened)) == len(list(yaml_blocks())) > 0
+    assert sum(map(len, opened)) == len(YAML_BLOCKS) > 0
 
 
-def anchors(page):
-    """As GitHub makes them from headings."""
-    text, seen = FENCE.sub("", page.read_text()), Counter()
-    yield from re.findall(r'<a (?:id|name)="([^"]+)"', text)
-    for heading in re.findall(r"^#+ +(.+?) *$", text, re.M):
-        words = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", heading).lower()
-        anchor = re.sub(r"[^\w\- ]", "", words).replace(" ", "-")
-        yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
-        seen[anchor] += 1
-
-
-def links(page):
-    text = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text()))
-    for pattern in [r"\]\(([^)\s]+)", r"^\[[^]^]+\]: +(\S+)", r'(?:src|srcset|href)="([^"]+)"']:
-        yield from re.findall(pattern, text, re.M)
-
-
-def test_relative_links_and_anchors_resolve():
-    def resolves(page, link):
-        path, _, anchor = unquote(link).partition("#")
-        target = page.parent / path if path else page
-        return target.exists() and (not anchor or anchor in anchors(target))
-
-    relative = [(page, link) for page in PAGES for link in links(page) if ":" not in link]
-    assert relative
-    broken = [f"{page.name}: {link}" for page, link in relative if not resolves(page, link)]
-    assert not broken, "\n".join(broken)
-
-
-def test_demo(project):
-    with project.running(file=ROOT / "examples/demo.yaml") as run:
-        run.until("every city", lambda: len({row[1] for row in run.rows()}) >= 4)
-        run.stop()
-    assert {row[1] for row in run.rows()} == {"Lagos", "Osaka", "Lima", "Oslo"}
-    for _, _, rides, takings, mean_fare, top_fare in run.rows():
-        assert takings / rides == pytest.approx(mean_fare, abs=0.01)
-        assert 4 <= mean_fare <= top_fare < 51
-
-
-# For each test under e2e, the examples that it runs.
-RUNS = {
-    "python/test_docs.py::test_demo": ["demo.yaml"],
-    "python/test_examples.py::test_count": ["python/count.yaml"],
-    "python/test_examples.py::test_fraud": ["python/fraud.yaml"],
-    "python/test_examples.py::test_score": ["python/score.yaml"],
-    "connectors/test_examples.py::test_avro_to_delta": ["connectors/avro-to-delta.yaml"],
-    "connectors/test_examples.py::test_debezium": ["connectors/debezium.yaml"],
-    "connectors/test_examples.py::test_kinesis_to_http": ["connectors/kinesis-to-http.yaml"],
-    "tests/test_examples.py::test_the_three_examples_feed_each_other": [
-        "card-totals.yaml",
-        "payments.yaml",
-        "print-totals.yaml",
-    ],
-    "tests/test_gitops.py::test_the_kustomize_example_runs_never_drifts_and_follows_its_code": [
-        "gitops/kustomize/base/query.yaml"
-    ],
-    "tests/test_python.py::test_a_processor_from_a_config_map_survives_kills_and_edits": [
-        "python/on-cluster.yaml"
-    ],
-}
-
-
-def test_every_example_is_run_by_a_test():
-    folder = ROOT / "examples"
-    examples = {
-        str(file.relative_to(folder))
-        for file in folder.rglob("*")
-        if file.suffix in (".yaml", ".yml", ".json")
-        and re.search(r"""^kind: ["']?StreamingQuery|"kind": *"Stre""", file.read_text(), re.M)
-    }
-    listed = {example for names in RUNS.values() for example in names}
-    assert examples == listed, "Write a test that runs each example, and name it in RUNS."
-    for test, names in RUNS.items():
-        file, function = test.split("::")
-        module = ast.parse((ROOT / "e2e" / file).read_text())
-        code = [ast.unparse(node) for node in module.body if getattr(node, "name", "") == function]
-        assert code, f"There is no {test}."
-        for name in names:
-            assert re.search(rf"['/]{Path(name).stem}(\.\w+)?'", code[0]), f"{test} lacks {name}."
-
-
-def test_the_flux_examples_values_and_paths_exist():
-    _, release, queries = yaml.safe_load_all((ROOT / "examples/gitops/flux.yaml").read_text())
-    jsonschema.validate(release["spec"]["values"], VALUES_SCHEMA)
-    assert (ROOT / release["spec"]["chart"]["spec"]["chart"] / "Chart.yaml").exists()
-    assert (ROOT / queries["spec"]["path"] / "kustomization.yaml").exists()
+def test_the_python_blocks_run(project):
+    texts = [text for where, text in blocks("python") if where.startswith("python.md")]
+    assert texts
+    for text in texts:
+        env = project.env | {"PYTHONPATH": f"{ROOT}/runtime/python:{ROOT}/examples/python"}
+        subprocess.run([sys.executable, "-B", "-c", text], cwd=project.folder, env=env, check=True)

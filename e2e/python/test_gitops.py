@@ -1,15 +1,14 @@
 """What a pull request's check can run, with no cluster and no Secrets."""
 
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 
 from harness.modes import manifest
+from harness.tree import ROOT
 
-ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "crds/streamingquery.schema.json").read_text())
 
 

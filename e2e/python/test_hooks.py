@@ -113,12 +113,16 @@ class L(StreamingQueryListener):
         run.until("the start", lambda: "only logged" in run.text("log"))
         address = re.search(r"http://\S+", run.text("log")).group()
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"{address}/v1/events") as stream:
+        as_events = urllib.request.Request(
+            f"{address}/v1/events", None, {"Accept": "text/event-stream"}
+        )
+        with opener.open(f"{address}/v1/events") as stream, opener.open(as_events) as sent:
             project.add(("a", 1), ("b", 2))
             run.await_committed(2)
             run.until("idleness", lambda: run.text("notes").endswith("idle\n"))
             run.stop()
             events = [json.loads(line) for line in stream]
+            assert [json.loads(line[5:]) for line in sent if line.startswith(b"data:")] == events
     assert [event["type"] for event in events] == ["progress", "idle", "terminated"]
     started = f"started test {events[0]['runId']}"
     assert notes(project) == [started, "progress 2 2 0", "idle", "terminated None"]

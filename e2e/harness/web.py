@@ -3,12 +3,16 @@
 import json
 import ssl
 import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 class Request(BaseHTTPRequestHandler):
-    def do_POST(self):
+    server: "_Server"
+
+    def do_POST(self) -> None:
         self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
         # Its client may have been killed.
         if len(self.body) == int(self.headers.get("content-length", 0)):
@@ -17,25 +21,29 @@ class Request(BaseHTTPRequestHandler):
 
     do_GET = do_HEAD = do_PUT = do_DELETE = do_POST
 
-    def reply(self, status, body=None, **headers):
+    def reply(self, status: int, body: object = None, **headers: object) -> None:
         content = b"" if body is None else json.dumps(body).encode()
         self.begin(status, content_length=len(content), **headers)
         self.wfile.write(content)
 
-    def begin(self, status, **headers):
+    def begin(self, status: int, **headers: object) -> None:
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
 
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
 
+class _Server(ThreadingHTTPServer):
+    serve: Callable[[Request], object]
+
+
 @contextmanager
-def serving(serve, certificates=None):
+def serving(serve: Callable[[Request], object], certificates: Path | None = None) -> Iterator[str]:
     """Gives the URL at which `serve` is called with each request."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Request)
+    server = _Server(("127.0.0.1", 0), Request)
     server.serve = serve
     if certificates:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
