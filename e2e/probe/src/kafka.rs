@@ -31,7 +31,7 @@ fn config(broker: &str) -> ClientConfig {
     config
 }
 
-pub fn partitions<C: ClientContext>(client: &rdkafka::client::Client<C>, topic: &str) -> Result<u32> {
+fn partitions<C: ClientContext>(client: &rdkafka::client::Client<C>, topic: &str) -> Result<u32> {
     let metadata = client.fetch_metadata(Some(topic), METADATA_PATIENCE)?;
     match metadata.topics().first().map(|found| found.partitions().len()) {
         Some(count @ 1..) => Ok(count as u32),
@@ -39,8 +39,9 @@ pub fn partitions<C: ClientContext>(client: &rdkafka::client::Client<C>, topic: 
     }
 }
 
-pub fn unassigned_consumer(broker: &str) -> Result<BaseConsumer> {
-    Ok(config(broker)
+/// Reads every partition from its start. Its `poll` returns as soon as there is a record.
+pub fn consumer(broker: &str, topic: &str) -> Result<BaseConsumer> {
+    let consumer: BaseConsumer = config(broker)
         // `assign` wants a group, but never joins it.
         .set("group.id", "probe")
         .set("enable.auto.commit", "false")
@@ -48,12 +49,7 @@ pub fn unassigned_consumer(broker: &str) -> Result<BaseConsumer> {
         .set("isolation.level", "read_uncommitted")
         // By default a full queue stops all fetching for a second.
         .set("fetch.queue.backoff.ms", "1")
-        .create()?)
-}
-
-/// Reads every partition from its start. Its `poll` returns as soon as there is a record.
-pub fn consumer(broker: &str, topic: &str) -> Result<BaseConsumer> {
-    let consumer = unassigned_consumer(broker)?;
+        .create()?;
     let mut assignment = TopicPartitionList::new();
     for partition in 0..partitions(consumer.client(), topic)? {
         assignment.add_partition_offset(topic, partition as i32, Offset::Beginning)?;
