@@ -1,9 +1,10 @@
 //! A task's end of its channels to all the tasks of one stage.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow::array::{AsArray, BinaryArray, RecordBatch, UInt32Array};
-use arrow::compute::take_record_batch;
+use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch, UInt32Array};
+use arrow::compute::take;
 use rillway_core::key_group::KeyGroup;
 use rillway_core::operator::Watermark;
 use rillway_core::{Result, row};
@@ -94,17 +95,30 @@ impl Outbox {
         let owners: Vec<u16> = row::each(keys)
             .map(|key| KeyGroup::of(key.get(skip..).unwrap_or_default()).owner(tasks) as u16)
             .collect();
-        let mut rows_of: Vec<Vec<u32>> = vec![Vec::new(); tasks];
+        let likely = owners.len() / tasks * 9 / 8;
+        let mut rows_of: Vec<Vec<u32>> = (0..tasks).map(|_| Vec::with_capacity(likely)).collect();
         (0..).zip(owners).for_each(|(row, owner)| rows_of[usize::from(owner)].push(row));
         for (lane, rows) in rows_of.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
             let is_whole = rows.len() == batch.num_rows();
             let share = match (is_whole, batch.num_columns()) {
                 (true, _) | (_, 0) => batch.slice(0, rows.len()),
-                _ => take_record_batch(batch, &UInt32Array::from(rows))?,
+                _ => self.take(batch, &rows.into())?,
             };
             self.send_rows(lane, share, stamps)?;
         }
         Ok(())
+    }
+
+    fn take(&self, batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
+        let column = |(index, column): (usize, &ArrayRef)| match self.partitioning {
+            Partitioning::EncodedKey { .. } if index == 0 => {
+                Ok(Arc::new(row::take(column.as_binary(), rows.values())) as ArrayRef)
+            }
+            _ => take(column, rows, None),
+        };
+        let columns =
+            batch.columns().iter().enumerate().map(column).collect::<std::result::Result<_, _>>()?;
+        Ok(RecordBatch::try_new(batch.schema(), columns)?)
     }
 
     fn send_rows(&mut self, lane: usize, batch: RecordBatch, stamps: &Stamps) -> Result<()> {

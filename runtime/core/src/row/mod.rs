@@ -18,8 +18,11 @@ mod decode;
 mod encode;
 
 use arrow::array::BinaryArray;
+use arrow::buffer::OffsetBuffer;
 pub use decode::decode;
 pub use encode::{encode_keys, encode_values};
+
+use crate::short_copy;
 
 /// The length of a time that is not null.
 pub const TIME_BYTES: usize = 9;
@@ -32,6 +35,18 @@ const NULL: u8 = 2;
 pub fn each(rows: &BinaryArray) -> impl ExactSizeIterator<Item = &[u8]> {
     let bytes = rows.value_data();
     rows.value_offsets().windows(2).map(|ends| &bytes[ends[0] as usize..ends[1] as usize])
+}
+
+/// These rows of an encoded column. They are short, which Arrow's `take` cannot count on.
+pub fn take(rows: &BinaryArray, places: &[u32]) -> BinaryArray {
+    let (bytes, ends) = (rows.value_data(), rows.value_offsets());
+    let span = |place: &u32| ends[*place as usize] as usize..ends[*place as usize + 1] as usize;
+    let offsets = OffsetBuffer::<i32>::from_lengths(places.iter().map(|place| span(place).len()));
+    let mut taken = vec![0; offsets[places.len()] as usize];
+    for (place, ends) in places.iter().zip(offsets.windows(2)) {
+        short_copy::copy(&mut taken[ends[0] as usize..ends[1] as usize], &bytes[span(place)]);
+    }
+    BinaryArray::new(offsets, taken.into(), None)
 }
 
 /// The time at the start of a row whose first column is a timestamp, unless it is null.
