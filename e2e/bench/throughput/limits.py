@@ -1,4 +1,4 @@
-"""What no query can beat: the JSON decoder alone, and a Kafka consumer that only counts."""
+"""What stands beside the queries: the JSON decoder alone, and a Kafka consumer that only counts."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-//! How fast librdkafka itself can read: a loop that only counts what it is given.
+//! How fast a plain librdkafka consumer reads: a loop that only counts what it is given.
 
 use std::time::Duration;
 
