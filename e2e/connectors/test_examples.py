@@ -86,7 +86,9 @@ def test_a_manifest_in_the_docs_reads_payments_from_kafka(job, kafka, text):
             )
             connector["options"] |= names | {"kafka.bootstrap.servers": kafka.address}
     payment = {"id": 1, "card": "a", "amount": 2000, "ts": "2025-01-31T08:00:00Z"}
-    kafka.produce(topic, [{"value": json.dumps(payment)}])
     job.spec |= spec | {"trigger": AVAILABLE_NOW}
+    # It starts at the topic's end.
+    job.run()
+    kafka.produce(topic, [{"value": json.dumps(payment)}])
     job.run()
     assert job.input_rows() == 1
