@@ -54,9 +54,10 @@ def _in_batches(
 def _in_one_file(case: Case, one: OwnRunner, two: OwnRunner, inputs: Inputs, runs: int) -> Verdict:
     stream, folder = case.stream(inputs.probe, inputs.cache), two.rillway.scratch / "large"
     folder.mkdir(exist_ok=True)
-    concatenate(stream.files("events", case.batches(_BATCHES_IN_ONE_FILE)), folder / "all.json")
+    batches = case.batches(_BATCHES_IN_ONE_FILE)
+    concatenate(stream.files("events", batches), folder / "all.json")
     source = {"format": "json", "options": {"path": str(folder)}}
-    whole = Input(stream, range(_BATCHES_IN_ONE_FILE), {"events": source})
+    whole = Input(stream, batches, {"events": source})
 
     def from_memory(runner: OwnRunner, case: Case, given: Input) -> Usage:
         bring_into_memory(folder)
