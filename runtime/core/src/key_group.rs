@@ -10,7 +10,7 @@ pub struct KeyGroup(pub u16);
 
 impl KeyGroup {
     /// The group of a key in the encoding of [`crate::row`].
-    #[inline]
+    #[inline(always)]
     pub fn of(key: &[u8]) -> Self {
         const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
         let mix = |hash: u64, word: u64| {

@@ -92,12 +92,14 @@ impl Outbox {
         skip: usize,
     ) -> Result<()> {
         let tasks = self.lanes.count();
-        let owners: Vec<u16> = row::each(keys)
-            .map(|key| KeyGroup::of(key.get(skip..).unwrap_or_default()).owner(tasks) as u16)
-            .collect();
-        let likely = owners.len() / tasks * 9 / 8;
-        let mut rows_of: Vec<Vec<u32>> = (0..tasks).map(|_| Vec::with_capacity(likely)).collect();
-        (0..).zip(owners).for_each(|(row, owner)| rows_of[usize::from(owner)].push(row));
+        // A key of one BIGINT or time is common, and a length that the compiler knows halves the work of hashing.
+        let rows_of = match (skip, row::each_of_width::<{ row::TIME_BYTES }>(keys)) {
+            (0, Some(keys)) => rows_by_owner(keys.iter().map(|key| KeyGroup::of(key)), tasks),
+            _ => rows_by_owner(
+                row::each(keys).map(|key| KeyGroup::of(key.get(skip..).unwrap_or_default())),
+                tasks,
+            ),
+        };
         for (lane, rows) in rows_of.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
             let is_whole = rows.len() == batch.num_rows();
             let share = match (is_whole, batch.num_columns()) {
@@ -139,4 +141,11 @@ impl Outbox {
         }
         Ok(())
     }
+}
+
+fn rows_by_owner(groups: impl ExactSizeIterator<Item = KeyGroup>, tasks: usize) -> Vec<Vec<u32>> {
+    let likely = groups.len() / tasks * 9 / 8;
+    let mut rows_of: Vec<Vec<u32>> = (0..tasks).map(|_| Vec::with_capacity(likely)).collect();
+    (0..).zip(groups).for_each(|(row, group)| rows_of[group.owner(tasks)].push(row));
+    rows_of
 }
