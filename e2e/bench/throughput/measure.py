@@ -9,22 +9,27 @@ from statistics import median
 from bench.data import Shape
 from bench.process import Usage
 from bench.throughput import answers
-from bench.throughput.cases import Case
+from bench.throughput.cases import NEXMARK, Case
 from bench.throughput.engine import Runner
 from bench.throughput.inputs import Inputs
 
 LEAST_SECONDS = 5
+# A JVM speeds up for about so long, and Flink's generated code is compiled anew in each job. So a
+# peer runs this long untimed, and then as long again. Nexmark has too many queries for that.
+_COMPILING_SECONDS = 15
 _LEAST_BATCHES_ALONE = 4
 # 40 seconds of event time, so that windows close, in two batches, so that state is carried over.
 _COMPARED, _COMPARED_BATCHES = Shape(files_per_batch=4, rows_per_file=50_000), 2
 _NEXT_TO_NOTHING = Shape(files_per_batch=2, rows_per_file=500)
 
 
-def long_enough(cost: Callable[[int], Usage], batches: int = 1) -> tuple[int, Usage]:
-    """Run on more and more batches, until that takes the least time."""
-    while (usage := cost(batches)).wall_seconds < LEAST_SECONDS:
+def long_enough(
+    cost: Callable[[int], Usage], batches: int = 1, seconds: float = LEAST_SECONDS
+) -> tuple[int, Usage]:
+    """Run on more and more batches, until that takes so many seconds."""
+    while (usage := cost(batches)).wall_seconds < seconds:
         # With some to spare, and in steps, since a very short run says little about a long one.
-        growth = min(1.25 * LEAST_SECONDS / max(usage.wall_seconds, 0.01), 10)
+        growth = min(1.25 * seconds / max(usage.wall_seconds, 0.01), 10)
         batches = math.ceil(batches * growth)
     return batches, usage
 
@@ -55,9 +60,11 @@ class Trial:
 
     def warm(self, is_first: bool) -> tuple[int, Usage]:
         """The same for one run, less the cost of a query with next to no rows."""
-        if is_first:
-            # The JVM compiles.
-            self._cost(1)
+        # The first batch of a new state is not like the later ones.
+        batches = _LEAST_BATCHES_ALONE if self.case.is_alone else 1
+        seconds = LEAST_SECONDS if self.case.group == NEXMARK else _COMPILING_SECONDS
+        if is_first or self.case.group != NEXMARK:
+            batches = max(batches, long_enough(self._cost, seconds=seconds)[0])
         start = self._cost(1, _NEXT_TO_NOTHING)
 
         def net(batches: int) -> Usage:
@@ -68,8 +75,7 @@ class Trial:
                 usage.peak_bytes,
             )
 
-        # The first batch of a new state is not like the later ones.
-        return long_enough(net, _LEAST_BATCHES_ALONE if self.case.is_alone else 1)
+        return long_enough(net, batches, seconds)
 
     def _cost(self, batches: int, shape: Shape | None = None) -> Usage:
         with self.inputs.take(self.case, shape or self.case.shape, batches) as given:
