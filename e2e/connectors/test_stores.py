@@ -172,6 +172,16 @@ def test_files_that_another_source_reads_are_not_disposed_of(job):
     assert "`again` may read the same files" in job.error(2)
 
 
+def test_a_checkpoint_that_a_source_would_list_is_refused(job):
+    job.add_ids([1])
+    job.spec["checkpoint"]["location"] = "in/checkpoint"
+    job.read_files("id INT", cleanSource="delete", recursiveFileLookup=True)
+    assert "`events` would read its files as input" in job.error(2)
+    job.spec["checkpoint"]["location"] = "in/_checkpoint"
+    job.run()
+    assert [path.name for path in (job.folder / "in").iterdir()] == ["_checkpoint"]
+
+
 @pytest.mark.parametrize(("format", "below"), [("parquet", "p=1"), ("delta", ".")])
 def test_files_that_a_log_names_are_not_disposed_of(job, other, format, below):
     job.add_ids([1])

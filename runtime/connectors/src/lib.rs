@@ -23,7 +23,7 @@ mod spark_log;
 mod tables;
 mod web;
 
-pub use files::check_cleaning;
+pub use files::{check_checkpoint_apart, check_cleaning};
 
 use std::sync::Arc;
 

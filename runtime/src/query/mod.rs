@@ -62,8 +62,13 @@ impl Query {
         let sources: Vec<_> = definition.sources().map(source).collect::<Result<_>>()?;
         let tables: Vec<_> = definition.tables().map(table).collect::<Result<_>>()?;
         let inputs: Vec<_> = definition.sources().chain(definition.tables()).collect();
-        let configs = inputs.iter().map(|input| definition.configure(input));
-        rillway_connectors::check_cleaning(&configs.collect::<Result<Vec<_>>>()?)?;
+        let configs: Vec<_> =
+            inputs.iter().map(|input| definition.configure(input)).collect::<Result<_>>()?;
+        rillway_connectors::check_cleaning(&configs)?;
+        let checkpoint = definition.checkpoint()?;
+        if let Some(checkpoint) = &checkpoint {
+            rillway_connectors::check_checkpoint_apart(&configs, checkpoint)?;
+        }
         let schemas = Schemas {
             sources: &sources.iter().map(|source| source.connector.schema()).collect::<Vec<_>>(),
             tables: &tables.iter().map(|table| table.connector.schema()).collect::<Vec<_>>(),
@@ -81,7 +86,7 @@ impl Query {
             }
         }
 
-        let (mut sinks, checkpoint) = (Vec::new(), definition.checkpoint()?);
+        let mut sinks = Vec::new();
         for (index, output) in spec.outputs().enumerate() {
             let connector = rillway_connectors::sink(SinkConfig {
                 place: &output.place,

@@ -6,6 +6,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use chrono_tz::Tz;
 use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result, types};
+use rillway_storage::location::Location;
 
 use super::input::Files;
 use super::listing::Folder;
@@ -110,4 +111,14 @@ fn check_inferred(schema: &Schema, root: &str) -> Result<()> {
         ))),
         None => Ok(()),
     }
+}
+
+/// Refuses a source or a table that would take the checkpoint's files for input, and might then dispose of them.
+pub fn check_checkpoint_apart(inputs: &[SourceConfig], checkpoint: &Location) -> Result<()> {
+    let lists_it = |input: &&SourceConfig| {
+        Folder::new(&input.options, input.places).is_ok_and(|folder| folder.may_list(checkpoint))
+    };
+    let Some(input) = inputs.iter().find(lists_it) else { return Ok(()) };
+    let problem = format!("`{}` would read its files as input. Put it outside that `path`.", input.name);
+    Err(Error::invalid(problem).at("spec.checkpoint.location"))
 }

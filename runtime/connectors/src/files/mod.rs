@@ -34,7 +34,7 @@ use crate::SourceConfig;
 use crate::bad_input::{BadInput, MalformedLog};
 use crate::options::check_names;
 pub use cleaner::check_cleaning;
-pub use dataset::complete_schema;
+pub use dataset::{check_checkpoint_apart, complete_schema};
 use input::Files;
 pub use quota::Quota;
 pub use source::source;
