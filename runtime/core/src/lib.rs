@@ -15,6 +15,7 @@ pub mod sink;
 pub mod source;
 pub mod state;
 pub mod table;
+pub mod take;
 pub mod terminal;
 pub mod text;
 pub mod types;

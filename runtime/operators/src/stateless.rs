@@ -1,10 +1,10 @@
 //! Operators that treat each row by itself. Each is its own factory.
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
-use rillway_core::Result;
 use rillway_core::operator::{Operator, OperatorContext, OperatorFactory, Output};
+use rillway_core::{Result, take};
 
 use crate::expression::{Expression, batch_of, describe, evaluate, evaluate_all};
 
@@ -40,7 +40,15 @@ pub struct Filter {
 impl Operator for Filter {
     fn on_batch(&mut self, batch: RecordBatch, out: &mut dyn Output) -> Result<()> {
         let passes = evaluate(&self.predicate, &batch)?;
-        out.batch(filter_record_batch(&batch.project(&self.keep)?, passes.as_boolean())?)
+        let (passes, kept) = (passes.as_boolean(), batch.project(&self.keep)?);
+        let count = passes.true_count();
+        // Where most rows pass, Arrow copies whole stretches of them.
+        if count > passes.len() * 4 / 5 || passes.null_count() > 0 {
+            return out.batch(filter_record_batch(&kept, passes)?);
+        }
+        let mut places = Vec::with_capacity(count);
+        places.extend(passes.values().set_indices_u32());
+        out.batch(take::rows(&kept, places)?)
     }
 }
 

@@ -1,13 +1,11 @@
 //! A task's end of its channels to all the tasks of one stage.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow::array::{ArrayRef, AsArray, BinaryArray, RecordBatch, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{AsArray, BinaryArray, RecordBatch};
 use rillway_core::key_group::KeyGroup;
 use rillway_core::operator::Watermark;
-use rillway_core::{Result, row};
+use rillway_core::{Result, row, take};
 use rillway_operators::expression::evaluate_all;
 use rillway_sql::dataflow::Partitioning;
 
@@ -101,26 +99,10 @@ impl Outbox {
             ),
         };
         for (lane, rows) in rows_of.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
-            let is_whole = rows.len() == batch.num_rows();
-            let share = match (is_whole, batch.num_columns()) {
-                (true, _) | (_, 0) => batch.slice(0, rows.len()),
-                _ => self.take(batch, &rows.into())?,
-            };
+            let share = if rows.len() == batch.num_rows() { batch.clone() } else { take::rows(batch, rows)? };
             self.send_rows(lane, share, stamps)?;
         }
         Ok(())
-    }
-
-    fn take(&self, batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
-        let column = |(index, column): (usize, &ArrayRef)| match self.partitioning {
-            Partitioning::EncodedKey { .. } if index == 0 => {
-                Ok(Arc::new(row::take(column.as_binary(), rows.values())) as ArrayRef)
-            }
-            _ => take(column, rows, None),
-        };
-        let columns =
-            batch.columns().iter().enumerate().map(column).collect::<std::result::Result<_, _>>()?;
-        Ok(RecordBatch::try_new(batch.schema(), columns)?)
     }
 
     fn send_rows(&mut self, lane: usize, batch: RecordBatch, stamps: &Stamps) -> Result<()> {

@@ -18,11 +18,8 @@ mod decode;
 mod encode;
 
 use arrow::array::BinaryArray;
-use arrow::buffer::OffsetBuffer;
 pub use decode::decode;
 pub use encode::{encode_keys, encode_values};
-
-use crate::short_copy;
 
 /// The length of a time that is not null.
 pub const TIME_BYTES: usize = 9;
@@ -44,35 +41,12 @@ pub fn each_of_width<const WIDTH: usize>(rows: &BinaryArray) -> Option<&[[u8; WI
         .then(|| bytes[ends[0] as usize..ends[ends.len() - 1] as usize].as_chunks().0)
 }
 
-/// These rows of an encoded column. They are short, which Arrow's `take` cannot count on.
-pub fn take(rows: &BinaryArray, places: &[u32]) -> BinaryArray {
-    let (bytes, ends) = (rows.value_data(), rows.value_offsets());
-    if let Some(width) = common_width(ends) {
-        return take_of_width(&bytes[ends[0] as usize..], width, places);
-    }
-    let span = |place: &u32| ends[*place as usize] as usize..ends[*place as usize + 1] as usize;
-    let offsets = OffsetBuffer::<i32>::from_lengths(places.iter().map(|place| span(place).len()));
-    let mut taken = vec![0; offsets[places.len()] as usize];
-    for (place, ends) in places.iter().zip(offsets.windows(2)) {
-        short_copy::copy(&mut taken[ends[0] as usize..ends[1] as usize], &bytes[span(place)]);
-    }
-    BinaryArray::new(offsets, taken.into(), None)
-}
-
 /// Rows of numbers and times have one, unless some are null. It is never zero.
-fn common_width(ends: &[i32]) -> Option<usize> {
+pub(crate) fn common_width(ends: &[i32]) -> Option<usize> {
     let width = ends.get(1)? - ends[0];
     // With no early exit, so that it is done by vectors.
     let others = ends.iter().zip(&ends[1..]).fold(0, |others, (start, end)| others | ((end - start) ^ width));
     (others == 0 && width > 0).then_some(width as usize)
-}
-
-fn take_of_width(bytes: &[u8], width: usize, places: &[u32]) -> BinaryArray {
-    let mut taken = vec![0; width * places.len()];
-    for (place, row) in places.iter().zip(taken.chunks_exact_mut(width)) {
-        short_copy::copy(row, &bytes[*place as usize * width..][..width]);
-    }
-    BinaryArray::new(OffsetBuffer::from_repeated_length(width, places.len()), taken.into(), None)
 }
 
 /// The time at the start of a row whose first column is a timestamp, unless it is null.

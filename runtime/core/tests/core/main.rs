@@ -3,4 +3,5 @@
 mod key_group;
 mod options;
 mod row;
+mod take;
 mod text;

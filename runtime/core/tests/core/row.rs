@@ -114,19 +114,11 @@ fn a_row_of_other_types_is_refused() {
 }
 
 #[test]
-fn rows_of_one_width_are_listed_and_taken_like_any_others() {
-    let widths: [&[usize]; 6] = [&[0; 5], &[1; 5], &[9; 5], &[40; 5], &[9, 9, 9, 9, 1], &[3, 9, 9, 9, 9]];
-    for widths in widths {
-        let row = |(number, width): (usize, &usize)| (0..*width).map(move |byte| (41 * number + byte) as u8);
-        let all = BinaryArray::from_iter_values(widths.iter().enumerate().map(row).map(Vec::from_iter));
-        for rows in [all.slice(0, 4), all.slice(1, 4), all] {
-            let of_nine = row::each_of_width::<9>(&rows).map(|rows| rows.concat());
-            let all_have_nine = row::each(&rows).all(|row| row.len() == 9);
-            assert_eq!(of_nine, all_have_nine.then(|| Vec::from_iter(row::each(&rows)).concat()));
-            for places in [vec![], vec![3], vec![2, 0, 3, 3]] {
-                let expected = arrow::compute::take(&rows, &UInt32Array::from(places.clone()), None).unwrap();
-                assert_eq!(row::take(&rows, &places).to_data(), expected.to_data(), "{widths:?} {places:?}");
-            }
-        }
-    }
+fn rows_are_listed_by_width_only_if_all_have_it() {
+    let rows = BinaryArray::from_iter_values(["a", "bc", "de", "fgh"]);
+    assert_eq!(row::each_of_width::<2>(&rows.slice(1, 2)), Some(&[*b"bc", *b"de"][..]));
+    assert_eq!(row::each_of_width::<1>(&rows.slice(1, 2)), None);
+    // These are two bytes long on average.
+    assert_eq!(row::each_of_width::<2>(&rows), None);
+    assert_eq!(row::each_of_width::<2>(&rows.slice(1, 3)), None);
 }
