@@ -67,8 +67,11 @@ pub fn compare(operator: Operator, left: Expr, right: Expr, zone: Tz) -> Result<
     let comparison = Expr::lazy_kernel(symbol, DataType::Boolean, args, move |args, batch| {
         let left = evaluate(&args[0], batch)?;
         if let Some(constant) = args[1].downcast_ref::<Literal>().filter(|_| !left.data_type().is_nested()) {
-            let constant = Scalar::new(constant.value().to_array().map_err(from_datafusion)?);
-            return Ok(Arc::new(compare_plain(operator, &left, &constant)?));
+            let constant = constant.value().to_array().map_err(from_datafusion)?;
+            return Ok(Arc::new(match compare_to_double(operator, &left, &constant) {
+                Some(results) => results,
+                None => compare_plain(operator, &left, &Scalar::new(constant))?,
+            }));
         }
         let right = match operator {
             Operator::IsNotDistinctFrom => evaluate(&args[1], batch)?,
@@ -96,6 +99,30 @@ fn with_member_names_of(model: &DataType, value: Expr) -> Result<Expr> {
         }
     }
     if renamed(model, &value.data_type) == *model { coerce(value, model, Tz::UTC) } else { Ok(value) }
+}
+
+/// Arrow's total order of doubles is slow. Beside a number the processor's will do, if NaN counts as the greater.
+fn compare_to_double(operator: Operator, left: &ArrayRef, constant: &ArrayRef) -> Option<BooleanArray> {
+    let left = left.as_primitive_opt::<Float64Type>()?;
+    let limit = constant.as_primitive_opt::<Float64Type>()?.iter().next()?.filter(|limit| !limit.is_nan())?;
+    let results = match operator {
+        Operator::Lt => bits_of(left.values(), |value| value < limit),
+        Operator::LtEq => bits_of(left.values(), |value| value <= limit),
+        Operator::Gt => !&bits_of(left.values(), |value| value <= limit),
+        Operator::GtEq => !&bits_of(left.values(), |value| value < limit),
+        _ => return None,
+    };
+    Some(BooleanArray::new(results, left.nulls().cloned()))
+}
+
+/// In two steps, so that the first is done by vectors.
+fn bits_of(values: &[f64], holds: impl Fn(f64) -> bool) -> BooleanBuffer {
+    // Multiplying by this gathers each byte's lowest bit in the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let mut bytes: Vec<u8> = values.iter().map(|value| holds(*value).into()).collect();
+    bytes.resize(values.len().next_multiple_of(8), 0);
+    let pack = |eight: &[u8; 8]| (u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56) as u8;
+    BooleanBuffer::new(Vec::from_iter(bytes.as_chunks().0.iter().map(pack)).into(), 0, values.len())
 }
 
 fn compare_plain(operator: Operator, left: &dyn Datum, right: &dyn Datum) -> Result<BooleanArray> {
