@@ -19,7 +19,7 @@ const SHAPES: [&str; 7] = ["plain", "sparse", "escaped", "shuffled", "nested", "
 const WIDE_EXTRA_COLUMNS: usize = 95;
 const CHUNKS: usize = 4;
 /// As a file is read.
-const BLOCK_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = 128 << 10;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 

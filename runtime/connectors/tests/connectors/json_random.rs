@@ -232,6 +232,30 @@ fn lines_of_one_layout_are_read_together_as_each_is_alone() {
 }
 
 #[test]
+fn every_short_spelling_of_a_number_is_read_among_others_as_it_is_alone() {
+    let mut spellings = vec![String::new()];
+    for length in 0..5 {
+        let longest = Vec::from_iter(spellings.iter().filter(|spelling| spelling.len() == length).cloned());
+        spellings.extend(
+            longest.iter().flat_map(|start| "09.:".chars().map(move |next| format!("{start}{next}"))),
+        );
+    }
+    // These reach the word's last byte but one.
+    spellings.extend(["1234567", "12345.6", "0.00001", "123456.", "1234567."].map(str::to_owned));
+    // Two good lines follow each, or the stencil would stand aside.
+    let lines = spellings.iter().flat_map(|spelling| ["1", spelling, "23"]);
+    let lines = Vec::from_iter(lines.map(|number| format!("{{\"n\":{number}}}\n")));
+    for column in [("n", Float64), ("n", Int64), ("other", Int64)] {
+        let fresh = || decoder(&schema(std::slice::from_ref(&column)), Mode::DropMalformed, Tz::UTC);
+        let mut alone = fresh();
+        let rows = Vec::from_iter(lines.iter().flat_map(|line| json_rows(&decode(&mut alone, line).0)));
+        for mut together in [fresh(), fresh().portable()] {
+            assert_eq!(json_rows(&decode(&mut together, lines.concat()).0), rows, "{column:?}");
+        }
+    }
+}
+
+#[test]
 fn the_grammar_is_serde_jsons() {
     let original = br#"{"a":[10,-2.5e3,{"b":"x\n\u00e9y"},[],{}],"c":true,"d":null,"e":0.25,"f":"long enough to fill a block"}"#;
     let random = &mut StdRng::seed_from_u64(0);

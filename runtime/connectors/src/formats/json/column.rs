@@ -324,7 +324,12 @@ impl Ends {
     fn finish(&mut self) -> OffsetBuffer<i32> {
         let offsets = take(&mut self.0);
         self.0.push(0);
-        OffsetBuffer::new(offsets.into())
+        // Unlike Arrow's own check this has no early exit, so it is done by vectors.
+        let falls =
+            offsets.iter().zip(&offsets[1..]).fold(false, |falls, (start, end)| falls | (start > end));
+        assert!(offsets[0] == 0 && !falls, "a column's ends rise from zero");
+        // SAFETY: that is all that `new` checks.
+        unsafe { OffsetBuffer::new_unchecked(offsets.into()) }
     }
 }
 

@@ -6,6 +6,8 @@
 //!
 //! Lines that share one layout skip even that: `press` reads them a column at a time, by a `stencil`.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 pub(super) mod column;
 mod convert;
 mod decoder;

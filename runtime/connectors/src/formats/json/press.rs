@@ -19,6 +19,7 @@ pub struct Press {
     starts: Box<[u32; MOST_LINES + 2 * LANES + 1]>,
     cursors: Box<[u32; MOST_LINES]>,
     lines: usize,
+    all_fit: bool,
     /// The first line that has not been handed on.
     next: usize,
     rest: u32,
@@ -33,6 +34,7 @@ impl Press {
             starts: Box::new([0; _]),
             cursors: Box::new([0; _]),
             lines: 0,
+            all_fit: false,
             next: 0,
             rest: 0,
             next_rest: 0,
@@ -49,8 +51,20 @@ impl Press {
     /// Adds the rows of the lines that fit, up to some that do not, and returns those for the caller to read. The last
     /// that it returns reach to the end of the text.
     pub fn until_misfits(&mut self, parser: &mut Parser, root: &mut Object) -> Range<usize> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = super::avx2::Avx2::detect().filter(|_| self.uses_vectors) {
+            return avx2.run(
+                #[inline(always)]
+                || self.press(avx2, parser, root),
+            );
+        }
+        self.press(Words, parser, root)
+    }
+
+    #[inline(always)]
+    fn press(&mut self, lanes: impl Lanes, parser: &mut Parser, root: &mut Object) -> Range<usize> {
         loop {
-            if self.next == self.lines && !self.take_stretch(parser, root) {
+            if self.next == self.lines && !self.take_stretch(lanes, parser, root) {
                 return self.starts[0] as usize..parser.text.len();
             }
             let fitting = self.take_while(true);
@@ -70,28 +84,20 @@ impl Press {
 
     fn take_while(&mut self, fits: bool) -> Range<usize> {
         let first = self.next;
-        self.next = (first..self.lines).find(|line| self.fits(*line) != fits).unwrap_or(self.lines);
+        self.next = match fits && self.all_fit {
+            true => self.lines,
+            false => (first..self.lines).find(|line| self.fits(*line) != fits).unwrap_or(self.lines),
+        };
         first..self.next
     }
 
-    fn take_stretch(&mut self, parser: &mut Parser, root: &mut Object) -> bool {
+    #[inline(always)]
+    fn take_stretch(&mut self, lanes: impl Lanes, parser: &mut Parser, root: &mut Object) -> bool {
         self.starts[0] = self.starts[std::mem::take(&mut self.lines)];
         self.next = 0;
         if self.rest > 0 {
             return false;
         }
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = super::lanes::Avx2::detect().filter(|_| self.uses_vectors) {
-            return avx2.run(
-                #[inline(always)]
-                || self.lay(avx2, parser, root),
-            );
-        }
-        self.lay(Words, parser, root)
-    }
-
-    #[inline(always)]
-    fn lay(&mut self, lanes: impl Lanes, parser: &mut Parser, root: &mut Object) -> bool {
         let lines = self.find_lines(lanes, parser.bytes());
         if lines == 0 {
             return false;
@@ -112,7 +118,7 @@ impl Press {
             self.stand_aside();
             return false;
         }
-        (self.lines, self.next_rest) = (lines, self.next_rest / 2);
+        (self.lines, self.all_fit, self.next_rest) = (lines, fitting == lines, self.next_rest / 2);
         true
     }
 

@@ -158,52 +158,55 @@ pub fn number(bytes: &[u8], mut at: usize) -> Option<(Number, usize)> {
     (byte(bytes, at) | 0x20 != b'e').then_some((number, at))
 }
 
-/// A number with no sign and up to seven characters, found but not yet converted. Finding many and then converting
-/// them all is twice as quick as doing both for each, since the processor overlaps short steps better.
+/// A number with no sign and up to seven characters, which so lies within one word. It may be the start of another
+/// number: the caller checks what follows.
 ///
-/// Its digits fill the upper bytes, and the lowest says how many follow the point.
+/// The lower half is the value of its digits. The next byte says how many follow the point, and the one after that
+/// how long it is. Zero is no number.
 #[derive(Clone, Copy)]
 pub struct Short(pub u64);
 
 impl Short {
-    /// It may be the start of another number: the caller checks what follows.
-    #[inline(always)]
-    pub fn whole(bytes: &[u8]) -> Option<(Self, usize)> {
-        let (digits, others) = digit_bytes(word(bytes, 0));
-        let bits = others.trailing_zeros() & !7;
-        Self::starts_well(digits, others, bits).then(|| (Self(digits << (64 - bits)), bits as usize / 8))
-    }
+    pub const PLACES_SHIFT: i32 = 32;
+    pub const LENGTH_SHIFT: i32 = 40;
 
-    /// Likewise, with or without a fraction.
     #[inline(always)]
-    pub fn real(bytes: &[u8]) -> Option<(Self, usize)> {
-        let (digits, others) = digit_bytes(word(bytes, 0));
+    pub fn read<const HAS_FRACTION: bool>(word: u64) -> Self {
+        let (digits, others) = digit_bytes(word);
         let point = others.trailing_zeros() & !7;
-        if !Self::starts_well(digits, others, point) {
-            return None;
+        // One to seven digits, of which only a lone one may be a leading zero.
+        if point.wrapping_sub(8) >= 56 || (digits & 0xff | others & 0x8000) == 0 {
+            return Self(0);
         }
-        if (digits >> point) as u8 != b'.' ^ b'0' {
-            return Some((Self(digits << (64 - point)), point as usize / 8));
+        if !HAS_FRACTION || (word >> point) as u8 != b'.' {
+            return Self::ending_at(point, digits, 0);
         }
         let end = (others & (others - 1)).trailing_zeros() & !7;
+        if end == 64 || end == point + 8 {
+            return Self(0);
+        }
         let before = (1 << point) - 1;
-        let closed = (digits & before) << 8 | digits & !before << 8;
-        (end < 64 && end > point + 8)
-            .then(|| (Self(closed << (64 - end) | u64::from((end - point) / 8 - 1)), end as usize / 8))
+        Self::ending_at(end, (digits & before) << 8 | digits & !before << 8, (end - point) / 8 - 1)
     }
 
-    /// Whether the first `bits` are one to seven digits, of which only a lone one may be a leading zero.
     #[inline(always)]
-    fn starts_well(digits: u64, others: u64, bits: u32) -> bool {
-        bits.wrapping_sub(8) < 56 && (digits & 0xff | others & 0x8000) != 0
+    fn ending_at(bit: u32, digits: u64, places: u32) -> Self {
+        let shape = u64::from(places) << Self::PLACES_SHIFT | u64::from(bit / 8) << Self::LENGTH_SHIFT;
+        Self(value_of(digits << (64 - bit)) | shape)
     }
 
+    #[inline(always)]
+    pub fn length(self) -> u32 {
+        (self.0 >> Self::LENGTH_SHIFT) as u32
+    }
+
+    /// The masks tell the compiler how small the parts are.
     #[inline(always)]
     pub fn number(self) -> Number {
         Number {
             negative: false,
-            digits: value_of(self.0 & !0xff) & 0xff_ffff,
-            places: (self.0 & 7) as usize,
+            digits: self.0 & 0xff_ffff,
+            places: (self.0 >> Self::PLACES_SHIFT & 7) as usize,
         }
     }
 }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::column::{Column, Values};
-use super::lanes::{Bytes, LANES, Lanes};
+use super::lanes::{Bytes, LANES, Lanes, WORDS};
 use super::object::Object;
 use super::parser::{Parser, Token};
 use super::quick::{self, Number, Short};
@@ -105,12 +105,7 @@ impl Stencil {
                     #[inline(always)]
                     |value, at| string_length(lanes, value, bytes, at),
                 ),
-                Kind::UnusedNumber => pass.skip(
-                    #[inline(always)]
-                    |value, _| {
-                        Short::real(value).map(|(_, end)| end).or_else(|| Some(quick::number(value, 0)?.1))
-                    },
-                ),
+                Kind::UnusedNumber => pass.read_numbers::<true>(|_| Some(0)),
                 Kind::Unused => pass.skip(|_, at| Some(parser.skip_value(at).ok()? - at)),
                 Kind::Column(index) => pass.read_column(&mut root.column(index).values),
             }
@@ -118,6 +113,7 @@ impl Stencil {
     }
 
     /// Adds the rows of lines that fit.
+    #[inline(always)]
     pub fn copy_out(&self, lines: Range<usize>, bytes: &[u8], root: &mut Object) {
         for Hole { kind, found, .. } in &self.holes {
             if let Kind::Column(index) = *kind {
@@ -191,41 +187,47 @@ impl<L: Lanes> Pass<'_, L> {
     }
 
     #[inline(always)]
-    fn read_numbers(
-        mut self,
-        short: impl Fn(&[u8]) -> Option<(Short, usize)>,
-        bits: impl Fn(Number) -> Option<u64>,
-    ) {
+    fn read_numbers<const HAS_FRACTION: bool>(mut self, bits: impl Fn(Number) -> Option<u64>) {
         if !*self.is_long {
-            let mut starts = [0; MOST_LINES];
-            starts[..self.cursors.len()].copy_from_slice(self.cursors);
-            let mut is_long = false;
-            self.read::<true>(
-                #[inline(always)]
-                |value, _| {
-                    let found = short(value).map(|(short, length)| (short.0, length));
-                    found.or_else(|| {
-                        is_long |= quick::number(value, 0).is_some();
-                        None
-                    })
-                },
-            );
-            if !is_long {
+            self.find_shorts::<HAS_FRACTION>();
+            if !self.meets_long_number() {
                 for (cursor, found) in self.cursors.iter_mut().zip(self.found) {
-                    match bits(Short(*found).number()) {
-                        Some(bits) => *found = bits,
-                        None => *cursor = ASTRAY,
-                    }
+                    let (bits, length) = (bits(Short(*found).number()), Short(*found).length());
+                    *cursor =
+                        if bits.is_some() && length > 0 { cursor.saturating_add(length) } else { ASTRAY };
+                    *found = bits.unwrap_or(0);
                 }
                 return;
             }
-            *self.is_long = true;
-            self.cursors.copy_from_slice(&starts[..self.cursors.len()]);
+            // The cursors have passed the text.
+            (*self.is_long, self.before.length) = (true, 0);
         }
         self.read::<true>(
             #[inline(always)]
             |value, _| quick::number(value, 0).and_then(|(number, end)| Some((bits(number)?, end))),
         );
+    }
+
+    /// Leaves each cursor at its value. The words are collected first, so that vectors can convert them.
+    #[inline(always)]
+    fn find_shorts<const HAS_FRACTION: bool>(&mut self) {
+        self.read::<true>(
+            #[inline(always)]
+            |value, _| Some((u64::from_le_bytes(*value.first_chunk()?), 0)),
+        );
+        for words in &mut self.found.as_chunks_mut().0[..self.cursors.len().div_ceil(WORDS)] {
+            *words = self.lanes.shorts::<HAS_FRACTION>(*words);
+        }
+    }
+
+    #[inline(always)]
+    fn meets_long_number(&self) -> bool {
+        let lines = || self.cursors.iter().zip(&*self.found).map(|(at, found)| (*at, Short(*found).length()));
+        // The first look has no early exit, so that it is done by vectors.
+        lines().fold(false, |any, (_, length)| any | (length == 0))
+            && lines().any(|(at, length)| {
+                length == 0 && at != ASTRAY && quick::number(self.bytes, at as usize).is_some()
+            })
     }
 
     #[inline(always)]
@@ -234,20 +236,18 @@ impl<L: Lanes> Pass<'_, L> {
         match values {
             // With nothing to check, the compiler converts several at once.
             Values::Integer(_, range) if *range == (i64::MIN..=i64::MAX) => {
-                self.read_numbers(Short::whole, |number| Some(number.integer()? as u64));
+                self.read_numbers::<false>(|number| Some(number.integer()? as u64));
             }
             Values::Integer(_, range) => {
                 let range = *range.start()..=*range.end();
-                self.read_numbers(Short::whole, |number| {
+                self.read_numbers::<false>(|number| {
                     Some(number.integer().filter(|value| range.contains(value))? as u64)
                 });
             }
-            Values::Float(_) => {
-                self.read_numbers(Short::real, |number| Some(number.float()?.to_bits().into()))
-            }
-            Values::Double(_) => self.read_numbers(Short::real, |number| Some(number.double()?.to_bits())),
+            Values::Float(_) => self.read_numbers::<true>(|number| Some(number.float()?.to_bits().into())),
+            Values::Double(_) => self.read_numbers::<true>(|number| Some(number.double()?.to_bits())),
             Values::Decimal(_, precision, scale) => {
-                self.read_numbers(Short::real, |number| {
+                self.read_numbers::<true>(|number| {
                     Some(i64::try_from(number.decimal(*precision, *scale)?).ok()? as u64)
                 });
             }
@@ -281,6 +281,7 @@ fn string_length(lanes: impl Lanes, value: &Value, bytes: &[u8], at: usize) -> O
     Some(length + stops.trailing_zeros() as usize)
 }
 
+#[inline(always)]
 fn extend(values: &mut Values, found: &[u64], bytes: &[u8]) {
     let all = found.iter().copied();
     match values {
