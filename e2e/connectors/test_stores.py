@@ -177,9 +177,23 @@ def test_a_checkpoint_that_a_source_would_list_is_refused(job):
     job.spec["checkpoint"]["location"] = "in/checkpoint"
     job.read_files("id INT", cleanSource="delete", recursiveFileLookup=True)
     assert "`events` would read its files as input" in job.error(2)
-    job.spec["checkpoint"]["location"] = "in/_checkpoint"
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("checkpoint", {}),
+        ("_checkpoint", {"recursiveFileLookup": True}),
+        ("checkpoint", {"recursiveFileLookup": True, "pathGlobFilter": "*.json"}),
+        (".", {"path": "in/*.json"}),
+    ],
+)
+def test_a_checkpoint_that_a_source_passes_over_may_lie_among_its_files(job, name, options):
+    job.add_ids([1])
+    job.spec["checkpoint"]["location"] = f"in/{name}"
+    job.read_files("id INT", **options).run()
     job.run()
-    assert [path.name for path in (job.folder / "in").iterdir()] == ["_checkpoint"]
+    assert job.ids() == [1]
 
 
 @pytest.mark.parametrize(("format", "below"), [("parquet", "p=1"), ("delta", ".")])

@@ -15,6 +15,18 @@ use crate::runs::{self, Fence, Owner, RUNS, RunObject};
 
 const METADATA: &str = "metadata";
 
+/// A name of each kind that a checkpoint's folder holds.
+pub fn typical_names() -> [String; 5] {
+    let data = |suffix: &str| format!("{DATA}/1/{}.{suffix}", Uuid::nil().simple());
+    [
+        METADATA.to_owned(),
+        control::numbered(RUNS, 1),
+        control::numbered(LOG, 1),
+        data("changelog"),
+        data("rows"),
+    ]
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Metadata {

@@ -6,6 +6,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use chrono_tz::Tz;
 use rillway_core::waiter::Waiter;
 use rillway_core::{Error, Result, types};
+use rillway_storage::checkpoint::typical_names;
 use rillway_storage::location::Location;
 
 use super::input::Files;
@@ -116,9 +117,13 @@ fn check_inferred(schema: &Schema, root: &str) -> Result<()> {
 /// Refuses a source or a table that would take the checkpoint's files for input, and might then dispose of them.
 pub fn check_checkpoint_apart(inputs: &[SourceConfig], checkpoint: &Location) -> Result<()> {
     let lists_it = |input: &&SourceConfig| {
-        Folder::new(&input.options, input.places).is_ok_and(|folder| folder.may_list(checkpoint))
+        Folder::new(&input.options, input.places)
+            .is_ok_and(|folder| typical_names().iter().any(|name| folder.would_find(checkpoint, name)))
     };
     let Some(input) = inputs.iter().find(lists_it) else { return Ok(()) };
-    let problem = format!("`{}` would read its files as input. Put it outside that `path`.", input.name);
+    let problem = format!(
+        "`{}` would read its files as input. Put it outside that `path`, or start its name with `_`.",
+        input.name
+    );
     Err(Error::invalid(problem).at("spec.checkpoint.location"))
 }

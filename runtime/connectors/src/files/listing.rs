@@ -140,6 +140,12 @@ impl Folder {
         })
     }
 
+    /// Whether a file of this name in a folder would be found here.
+    pub fn would_find(&self, folder: &Location, name: &str) -> bool {
+        below(&self.root, &format!("{}/{name}", folder.canonical()))
+            .is_some_and(|path| self.would_list(&path) && !path.split('/').any(is_hidden))
+    }
+
     /// In no order.
     pub async fn list(&self) -> Result<Vec<File>> {
         if let Some(log) = self.log.get() {
