@@ -18,10 +18,11 @@ def memory_bytes(entry: Path, field: str) -> int:
 def family(pid: int) -> list[Path]:
     """The folders in /proc of a process and of all its descendants."""
     entry, found = Path(f"/proc/{pid}"), []
-    # Threads come and go.
-    for children in entry.glob("task/*/children"):
-        with suppress(OSError):
-            found += children.read_text().split()
+    # The process may end meanwhile, and so may each of its threads.
+    with suppress(OSError):
+        for thread in (entry / "task").iterdir():
+            with suppress(OSError):
+                found += (thread / "children").read_text().split()
     return [entry, *(member for child in found for member in family(int(child)))]
 
 
