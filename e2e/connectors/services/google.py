@@ -50,7 +50,8 @@ class Bucket:
         prefix, after = query.get("prefix", ""), query.get("start-after", "")
         entries = {}
         with self._lock:
-            for name, (content, written) in self.objects.items():
+            # Other requests write meanwhile.
+            for name, (content, written) in self.objects.copy().items():
                 if not name.startswith(prefix) or name <= after:
                     continue
                 below, slash, _ = name.removeprefix(prefix).partition("/")
