@@ -12,10 +12,11 @@ NAMES_IN_A_PAGE = 3
 
 class Bucket:
     def __init__(self):
-        self.objects, self.refused_creations, self._lock = {}, 0, threading.Lock()
+        self.objects, self.refused_creations, self._lock = {}, 0, threading.RLock()
 
     def put(self, name, content):
-        self.objects[name] = content, time.time()
+        with self._lock:
+            self.objects[name] = content, time.time()
 
     def names(self, prefix):
         with self._lock:
@@ -50,8 +51,7 @@ class Bucket:
         prefix, after = query.get("prefix", ""), query.get("start-after", "")
         entries = {}
         with self._lock:
-            # Other requests write meanwhile.
-            for name, (content, written) in self.objects.copy().items():
+            for name, (content, written) in self.objects.items():
                 if not name.startswith(prefix) or name <= after:
                     continue
                 below, slash, _ = name.removeprefix(prefix).partition("/")
