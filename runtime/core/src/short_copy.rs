@@ -40,3 +40,30 @@ pub fn append<const PARTS: usize>(out: &mut Vec<u8>, parts: [&[u8]; PARTS]) {
     }
     out.truncate(start + length);
 }
+
+/// `gather` copies a value of up to this length as one block, and the next overwrites the excess.
+pub const BLOCK: usize = 32;
+
+/// Adds values of `input`, each by its start and length, to the bytes and the ends of an Arrow column.
+/// `total` is the sum of their lengths.
+#[inline(always)]
+pub fn gather(
+    (bytes, ends): (&mut Vec<u8>, &mut Vec<i32>),
+    input: &[u8],
+    values: impl ExactSizeIterator<Item = (usize, usize)>,
+    total: usize,
+) {
+    let (mut end, before) = (bytes.len(), ends.len());
+    bytes.resize(end + total + BLOCK, 0);
+    ends.resize(before + values.len(), 0);
+    let room = &mut bytes[..];
+    for ((start, length), place) in values.zip(&mut ends[before..]) {
+        match input.get(start..start + BLOCK) {
+            Some(block) if length <= BLOCK => room[end..end + BLOCK].copy_from_slice(block),
+            _ => room[end..end + length].copy_from_slice(&input[start..start + length]),
+        }
+        end += length;
+        *place = end as i32;
+    }
+    bytes.truncate(end);
+}

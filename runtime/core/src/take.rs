@@ -10,9 +10,6 @@ use arrow::datatypes::{ByteArrayType, DataType};
 
 use crate::{Result, row, short_copy};
 
-/// A short value is copied as one block of this size, and the next overwrites the excess.
-const BLOCK: usize = 32;
-
 pub fn rows(batch: &RecordBatch, places: Vec<u32>) -> Result<RecordBatch> {
     let places = UInt32Array::from(places);
     let columns = batch.columns().iter().map(|array| column(array, &places)).collect::<Result<_>>()?;
@@ -35,7 +32,7 @@ fn short_values<T: ByteArrayType<Offset = i32>>(
     places: &[u32],
 ) -> Option<ArrayRef> {
     let (bytes, ends) = (array.value_data(), array.value_offsets());
-    ((ends[array.len()] - ends[0]) as usize <= BLOCK * array.len()).then_some(())?;
+    ((ends[array.len()] - ends[0]) as usize <= short_copy::BLOCK * array.len()).then_some(())?;
     let (ends, bytes) = match row::common_width(ends) {
         Some(width) => of_width(&bytes[ends[0] as usize..], width, places)?,
         None => of_any_width(bytes, ends, places)?,
@@ -51,8 +48,7 @@ fn short_values<T: ByteArrayType<Offset = i32>>(
 }
 
 fn of_width(bytes: &[u8], width: usize, places: &[u32]) -> Option<(Vec<i32>, Vec<u8>)> {
-    let mut taken = room_for(width * places.len())?;
-    taken.truncate(width * places.len());
+    let mut taken = vec![0; countable(width * places.len())?];
     for (place, value) in places.iter().zip(taken.chunks_exact_mut(width)) {
         short_copy::copy(value, &bytes[*place as usize * width..][..width]);
     }
@@ -64,21 +60,13 @@ fn of_any_width(bytes: &[u8], ends: &[i32], places: &[u32]) -> Option<(Vec<i32>,
         let ends = &ends[*place as usize..*place as usize + 2];
         (ends[0] as usize, (ends[1] - ends[0]) as usize)
     });
-    let mut taken = room_for(spans.clone().map(|(_, length)| length).sum())?;
-    let (mut taken_ends, mut end) = (vec![0; places.len() + 1], 0);
-    for ((start, length), taken_end) in spans.zip(&mut taken_ends[1..]) {
-        match bytes.get(start..start + BLOCK) {
-            Some(block) if length <= BLOCK => taken[end..end + BLOCK].copy_from_slice(block),
-            _ => taken[end..end + length].copy_from_slice(&bytes[start..start + length]),
-        }
-        end += length;
-        *taken_end = end as i32;
-    }
-    taken.truncate(end);
+    let total = countable(spans.clone().map(|(_, length)| length).sum())?;
+    let (mut taken, mut taken_ends) = (Vec::new(), vec![0]);
+    short_copy::gather((&mut taken, &mut taken_ends), bytes, spans, total);
     Some((taken_ends, taken))
 }
 
 /// None if offsets could not count so many bytes. Arrow then reports that.
-fn room_for(bytes: usize) -> Option<Vec<u8>> {
-    i32::try_from(bytes).ok().map(|_| vec![0; bytes + BLOCK])
+fn countable(bytes: usize) -> Option<usize> {
+    i32::try_from(bytes).is_ok().then_some(bytes)
 }

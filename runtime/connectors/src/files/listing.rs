@@ -103,11 +103,8 @@ impl Folder {
     fn would_list(&self, path: &str) -> bool {
         let names: Vec<&str> = path.split('/').filter(|name| !name.is_empty()).collect();
         let Some((file, folders)) = names.split_last() else { return true };
-        let is_entered = |(depth, name): (usize, &&str)| {
-            self.patterns.get(depth).map_or_else(|| self.enters(name, depth), |glob| glob.matches(name))
-        };
         names.len() >= self.patterns.len()
-            && folders.iter().enumerate().all(is_entered)
+            && folders.iter().enumerate().all(|(depth, name)| self.enters(name, depth))
             && self
                 .patterns
                 .get(folders.len())
@@ -133,10 +130,8 @@ impl Folder {
     /// Whether files that are put in a folder might be found here.
     pub fn may_list(&self, folder: &Location) -> bool {
         below(&self.root, &folder.canonical()).is_some_and(|between| {
-            let mut names = between.split('/').filter(|name| !name.is_empty());
-            let matched = self.patterns.iter().all(|glob| names.next().is_none_or(|name| glob.matches(name)));
-            let entered = names.next().is_none_or(|name| self.recursive || name.contains('='));
-            matched && entered && !between.split('/').any(is_hidden)
+            let names = between.split('/').filter(|name| !name.is_empty());
+            names.enumerate().all(|(depth, name)| !is_hidden(name) && self.enters(name, depth))
         })
     }
 
@@ -177,9 +172,7 @@ impl Folder {
             }
             for child in common_prefixes {
                 let name = child.filename().unwrap_or_default();
-                if !is_hidden(name)
-                    && pattern.map_or_else(|| self.enters(name, depth), |glob| glob.matches(name))
-                {
+                if !is_hidden(name) && self.enters(name, depth) {
                     folders.push((child, depth + 1));
                 }
             }
@@ -201,7 +194,10 @@ impl Folder {
 
     /// `depth` is that of the folder that holds it. Within a partition folder, every folder is read.
     fn enters(&self, name: &str, depth: usize) -> bool {
-        self.recursive || name.contains('=') || depth > self.patterns.len()
+        match self.patterns.get(depth) {
+            Some(glob) => glob.matches(name),
+            None => self.recursive || name.contains('=') || depth > self.patterns.len(),
+        }
     }
 
     async fn root_as_file(&self) -> Result<Option<ObjectMeta>> {

@@ -7,17 +7,12 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::forms;
+use super::precedence::{PREDICATE, SHIFT, SUM, UNARY};
 use super::tokens::keyword_of;
 use crate::expr::MOST_DEPTH;
 
 const INTERVAL_UNITS: [&str; 9] =
     ["year", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"];
-
-// How tightly operators bind, between sqlparser's own levels.
-const PREDICATE: u8 = 19;
-const SHIFT: u8 = 25;
-const SUM: u8 = 30;
-const UNARY: u8 = 45;
 
 #[derive(Debug)]
 pub struct Spark;

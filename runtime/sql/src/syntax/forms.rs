@@ -4,12 +4,11 @@ use sqlparser::ast::{
     CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
     FunctionArguments, Ident, ObjectName, TrimWhereField, TypedString, Value,
 };
-use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Word};
 
-use super::dialect::Spark;
+use super::precedence::PREDICATE;
 
 type Parsed<T = Expr> = Result<T, ParserError>;
 
@@ -156,7 +155,7 @@ fn extract(parser: &mut Parser, name: Ident) -> Parsed {
 }
 
 fn position(parser: &mut Parser, mut name: Ident) -> Parsed {
-    let mut args = vec![parser.parse_subexpr(Spark.prec_value(Precedence::Between))?];
+    let mut args = vec![parser.parse_subexpr(PREDICATE)?];
     if parser.parse_keyword(Keyword::IN) {
         "locate".clone_into(&mut name.value);
         args.push(parser.parse_expr()?);

@@ -2,6 +2,7 @@
 
 mod dialect;
 mod forms;
+mod precedence;
 mod tokens;
 
 use rillway_core::{Error, Result};

@@ -5,10 +5,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, ListArray, MapArray, NullArray,
-    PrimitiveArray, StringArray, StructArray,
+    ArrayRef, BooleanArray, BooleanBufferBuilder, ListArray, MapArray, NullArray, PrimitiveArray, StructArray,
 };
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, DurationMicrosecondType, FieldRef, Fields,
     Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, TimestampMicrosecondType,
@@ -17,6 +16,7 @@ use chrono_tz::Tz;
 use rillway_core::text::pattern::Pattern;
 use rillway_core::{Error, Result, types};
 
+use super::buffers::{Ends, Strings, take};
 use super::object::Object;
 use super::quick::{self, Clock};
 use crate::formats::TimeFormats;
@@ -165,7 +165,7 @@ impl Column {
             Values::Float(values) => values.len(),
             Values::Double(values) => values.len(),
             Values::Decimal(values, ..) => values.len(),
-            Values::Text(strings) | Values::Binary(strings) => strings.ends.rows(),
+            Values::Text(strings) | Values::Binary(strings) => strings.rows(),
             Values::Date(values) => values.len(),
             Values::Array(ends, ..) => ends.rows(),
             Values::Map(entries) => entries.ends.rows(),
@@ -237,11 +237,7 @@ impl Column {
             Values::Double(values) => primitive::<Float64Type>(take(values), nulls, data_type),
             Values::Decimal(values, ..) => primitive::<Decimal128Type>(take(values), nulls, data_type),
             Values::Text(strings) => strings.finish_text(nulls)?,
-            Values::Binary(strings) => Arc::new(BinaryArray::try_new(
-                strings.ends.finish(),
-                Buffer::from(take(&mut strings.bytes)),
-                nulls,
-            )?),
+            Values::Binary(strings) => strings.finish_binary(nulls)?,
             Values::Date(values) => primitive::<Date32Type>(take(values), nulls, data_type),
             Values::Timestamp(values, _) => {
                 primitive::<TimestampMicrosecondType>(take(values), nulls, data_type)
@@ -286,120 +282,6 @@ fn primitive<T: ArrowPrimitiveType>(
     Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(as_type.clone()))
 }
 
-/// Leaves room for a little more than was taken, since the next batch is likely to be as large.
-fn take<T>(values: &mut Vec<T>) -> Vec<T> {
-    let room = values.len() + values.len() / 8 + 16;
-    std::mem::replace(values, Vec::with_capacity(room.min(1 << 20)))
-}
-
 fn narrow<T>(values: &mut Vec<i64>, convert: impl Fn(i64) -> T) -> Vec<T> {
     values.drain(..).map(convert).collect()
-}
-
-/// Arrow's offsets: a zero, then where each row ends.
-pub struct Ends(Vec<i32>);
-
-impl Default for Ends {
-    fn default() -> Self {
-        Self(vec![0])
-    }
-}
-
-impl Ends {
-    #[inline(always)]
-    pub fn push(&mut self, end: usize) {
-        self.0.push(end as i32);
-    }
-
-    fn rows(&self) -> usize {
-        self.0.len() - 1
-    }
-
-    /// Returns where the last row now ends.
-    fn truncate(&mut self, rows: usize) -> usize {
-        self.0.truncate(rows + 1);
-        self.0[self.rows()] as usize
-    }
-
-    fn finish(&mut self) -> OffsetBuffer<i32> {
-        let offsets = take(&mut self.0);
-        self.0.push(0);
-        // Unlike Arrow's own check this has no early exit, so it is done by vectors.
-        let falls =
-            offsets.iter().zip(&offsets[1..]).fold(false, |falls, (start, end)| falls | (start > end));
-        assert!(offsets[0] == 0 && !falls, "a column's ends rise from zero");
-        // SAFETY: that is all that `new` checks.
-        unsafe { OffsetBuffer::new_unchecked(offsets.into()) }
-    }
-}
-
-#[derive(Default)]
-pub struct Strings {
-    ends: Ends,
-    bytes: Vec<u8>,
-}
-
-impl Strings {
-    pub fn push(&mut self, value: &[u8]) {
-        self.push_with(|bytes| bytes.extend_from_slice(value));
-    }
-
-    #[inline(always)]
-    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        write(&mut self.bytes);
-        self.ends.push(self.bytes.len());
-    }
-
-    /// A short value is copied as one block of a fixed size and then cut, which saves a call to `memcpy`.
-    #[inline(always)]
-    fn push_from(&mut self, input: &[u8], start: usize, end: usize) {
-        if end - start > 16 {
-            return self.push(&input[start..end]);
-        }
-        let length = self.bytes.len() + (end - start);
-        self.bytes.extend_from_slice(&quick::block(input, start).to_le_bytes());
-        self.bytes.truncate(length);
-        self.ends.push(length);
-    }
-
-    /// Adds many values, each by its start and length. At least 32 bytes of `input` follow each start.
-    #[inline(always)]
-    pub fn extend_from(
-        &mut self,
-        input: &[u8],
-        values: impl ExactSizeIterator<Item = (usize, usize)> + Clone,
-    ) {
-        const BLOCK: usize = 32;
-        let mut end = self.bytes.len();
-        self.bytes.resize(end + values.clone().map(|(_, length)| length).sum::<usize>() + BLOCK, 0);
-        let before = self.ends.0.len();
-        self.ends.0.resize(before + values.len(), 0);
-        let bytes = &mut self.bytes[..];
-        for ((start, length), place) in values.zip(&mut self.ends.0[before..]) {
-            bytes[end..end + BLOCK].copy_from_slice(&input[start..start + BLOCK]);
-            if length > BLOCK {
-                bytes[end + BLOCK..end + length].copy_from_slice(&input[start + BLOCK..start + length]);
-            }
-            end += length;
-            *place = end as i32;
-        }
-        self.bytes.truncate(end);
-    }
-
-    fn truncate(&mut self, rows: usize) {
-        self.bytes.truncate(self.ends.truncate(rows));
-    }
-
-    fn finish_text(&mut self, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        let (ends, bytes) = (self.ends.finish(), Buffer::from(take(&mut self.bytes)));
-        // The bytes of ASCII need no look at where each value ends.
-        if bytes.is_ascii()
-            && ends.last() as usize <= bytes.len()
-            && nulls.as_ref().is_none_or(|nulls| nulls.len() + 1 == ends.len())
-        {
-            // SAFETY: those are all that `try_new` checks.
-            return Ok(Arc::new(unsafe { StringArray::new_unchecked(ends, bytes, nulls) }));
-        }
-        Ok(Arc::new(StringArray::try_new(ends, bytes, nulls)?))
-    }
 }

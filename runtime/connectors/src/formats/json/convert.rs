@@ -8,7 +8,8 @@ use rillway_core::text::{self, MICROS_PER_SECOND};
 use rillway_core::types;
 
 use super::JsonValue;
-use super::column::{Column, Entries, Strings, Values};
+use super::buffers::Strings;
+use super::column::{Column, Entries, Values};
 use super::parser::{NOT_FINITE, Parsed, Parser, Quoted, Token};
 use crate::formats::doubt;
 use crate::formats::times::{parse_date, parse_timestamp, spelling_hint};

@@ -8,6 +8,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod buffers;
 pub(super) mod column;
 mod convert;
 mod decoder;
