@@ -9,10 +9,9 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from harness import store, wait
-from harness.modes import ASYNC_PROGRESS, ASYNC_STATE, AVAILABLE_NOW, BACK_TO_BACK, manifest
+from harness.modes import ASYNC_PROGRESS, ASYNC_STATE, AVAILABLE_NOW, MICRO_BATCH, manifest
 from harness.program import run_to_end, wait_while_alive
 
-MICRO_BATCH = {"trigger": BACK_TO_BACK}
 REAL_TIME = {"trigger": {"realTime": {"checkpointInterval": "100 milliseconds"}}}
 MODES = [
     (MICRO_BATCH, {}),

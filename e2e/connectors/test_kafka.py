@@ -5,8 +5,9 @@ import time
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
-from connectors.job import MICRO_BATCH, REAL_TIME
+from connectors.job import REAL_TIME
 from harness import store, wait
+from harness.modes import MICRO_BATCH
 
 
 def test_every_row_arrives_once_through_kills_and_the_group_shows_the_offsets(job, kafka):

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 import boto3
 import pytest
 
-from connectors.job import MICRO_BATCH, REAL_TIME
+from connectors.job import REAL_TIME
 from connectors.services.kinesis import ARN, NAME, Stream
 from harness import store, wait, web
+from harness.modes import MICRO_BATCH
 from harness.server import Server
 
 POLLING = {"minFetchPeriod": "20ms"}

@@ -7,6 +7,9 @@ Json = dict[str, Any]
 BACK_TO_BACK: Json = {"processingTime": "0 seconds"}
 AVAILABLE_NOW: Json = {"availableNow": {}}
 
+# Fields of `spec`.
+MICRO_BATCH: Json = {"trigger": BACK_TO_BACK}
+
 # Fields of `spec.checkpoint`.
 SYNCHRONOUS: Json = {}
 ASYNC_STATE: Json = {"asyncState": {"enabled": True}}

@@ -41,9 +41,11 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving(serve: Callable[[Request], object], certificates: Path | None = None) -> Iterator[str]:
+def serving(
+    serve: Callable[[Request], object], certificates: Path | None = None, host: str = "127.0.0.1"
+) -> Iterator[str]:
     """Gives the URL at which `serve` is called with each request."""
-    server = _Server(("127.0.0.1", 0), Request)
+    server = _Server((host, 0), Request)
     server.serve = serve
     if certificates:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -51,7 +53,7 @@ def serving(serve: Callable[[Request], object], certificates: Path | None = None
         server.socket = context.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     try:
-        yield f"http{'s' * bool(certificates)}://127.0.0.1:{server.server_port}"
+        yield f"http{'s' * bool(certificates)}://{host}:{server.server_port}"
     finally:
         server.shutdown()
         server.server_close()

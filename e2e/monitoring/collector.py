@@ -57,7 +57,7 @@ class Collector:
         return list(traces.values())
 
     @contextmanager
-    def over_http(self):
+    def over_http(self, host="127.0.0.1"):
         def serve(request):
             body = (
                 gzip.decompress(request.body)
@@ -67,7 +67,7 @@ class Collector:
             self.take(request.path.removeprefix("/v1/"), body, request.headers.items())
             request.reply(200)
 
-        with web.serving(serve) as url:
+        with web.serving(serve, host=host) as url:
             yield {"OTEL_EXPORTER_OTLP_ENDPOINT": url}
 
     @contextmanager

@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlparse
 from confluent_kafka import Producer
 
 from harness import wait
+from harness.modes import BACK_TO_BACK
 from properties.engine import (
     PYTHON,
     Engine,
@@ -28,7 +29,6 @@ from properties.engine import (
 from properties.streams import DELAY, END, Batches, Event
 
 _REAL_TIME = {"realTime": {"checkpointInterval": "30 milliseconds"}}
-_MICRO_BATCH = {"processingTime": "0 seconds"}
 _POLL_SECONDS = 0.02
 
 
@@ -103,7 +103,7 @@ class LiveRun:
             for number in range(count):
                 if number in kills:
                     # The run that follows the second kill is not a real-time one.
-                    self._start(_MICRO_BATCH if kills.index(number) == 1 else _REAL_TIME)
+                    self._start(BACK_TO_BACK if kills.index(number) == 1 else _REAL_TIME)
                 for name, batches in sources.items():
                     into.add(name, batches[number])
                 # With no rows, a run that has just started commits nothing.

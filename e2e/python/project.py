@@ -15,7 +15,6 @@ from harness.program import run_to_end, wait_while_alive
 
 PRELUDE = "import asyncio, os, time\nfrom pathlib import Path\nfrom rillway import *\n"
 REAL_TIME = {"trigger": {"realTime": {"checkpointInterval": "50 milliseconds"}}}
-FOR_EVER = {"trigger": {"processingTime": "0 seconds"}}
 
 
 def processor(output, **fields):

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import store, wait, web
-from harness.modes import ASYNC_PROGRESS
+from harness.modes import ASYNC_PROGRESS, MICRO_BATCH
 from harness.store import NOWHERE
-from python.project import FOR_EVER, processor, rows_in
+from python.project import processor, rows_in
 
 COUNTS = {
     "sql": "SELECT k, count(*) FROM events GROUP BY k",
@@ -62,7 +62,7 @@ def status_with(run, what, holds):
 
 
 def test_the_status_and_the_checkpoint_command_show_the_last_commit(project):
-    project.define("", TIMED, FOR_EVER)
+    project.define("", TIMED, MICRO_BATCH)
     project.add(("a", 100))
     project.add(("a", 100))
     with project.running("--listen", "127.0.0.1:0") as run:
@@ -130,7 +130,7 @@ def test_an_s3a_path_is_asked_for_with_its_own_storage_options(project, format):
 
 def test_async_progress_commits_at_its_interval_and_at_a_stop(project):
     hourly = {"location": "checkpoint", "asyncProgress": {"enabled": True, "interval": "1 hour"}}
-    project.define("", FOR_EVER, {"checkpoint": hourly})
+    project.define("", MICRO_BATCH, {"checkpoint": hourly})
     with project.running() as run:
         for n in range(1, 4):
             project.add(("a", n))
@@ -267,7 +267,7 @@ def test_max_partitions_sets_a_kinesis_sources_tasks(project):
 )
 def test_foreach_batch_is_refused_where_batches_are_not_planned(project, unplanned):
     sink = {"format": "foreachBatch", "options": {"python": "user:f"}}
-    project.define("def f(batch, id): pass", {"sink": sink}, FOR_EVER, unplanned)
+    project.define("def f(batch, id): pass", {"sink": sink}, MICRO_BATCH, unplanned)
     assert "Use `foreach`" in refusal(project)
 
 
@@ -345,7 +345,7 @@ def test_a_table_is_read_again_only_if_it_has_an_interval(project, refresh, labe
     table = {"name": "t", "format": "csv", "schema": "k STRING, label STRING"}
     table |= {"options": {"path": "t.csv"}} | refresh
     join = {"tables": [table], "sql": "SELECT n, label FROM events JOIN t USING (k)"}
-    project.define("", join, FOR_EVER)
+    project.define("", join, MICRO_BATCH)
     (project.folder / "t.csv").write_text("a,old\n")
     project.add(("a", 0))
     with project.running() as run:

@@ -11,10 +11,10 @@ import jsonschema
 import pytest
 import yaml
 
-from harness.modes import AVAILABLE_NOW, manifest
+from harness.modes import AVAILABLE_NOW, MICRO_BATCH, manifest
 from harness.store import NOWHERE
 from harness.tree import PAGES, ROOT, blocks
-from python.project import FOR_EVER, REAL_TIME
+from python.project import REAL_TIME
 
 QUERY_SCHEMA = json.loads((ROOT / "crds/streamingquery.schema.json").read_text())
 VALUES_SCHEMA = json.loads((ROOT / "charts/rillway/values.schema.json").read_text())
@@ -231,7 +231,7 @@ def check_query(project, query, others=(), is_whole=True):
     project.env |= dict.fromkeys(re.findall(r"\$\((\w+)\)", file.read_text()), "unset")
     if any(source["format"] in GENERATORS for source in spec["sources"]):
         is_real_time = "realTime" in spec.get("trigger", {})
-        quick = REAL_TIME if is_real_time else FOR_EVER
+        quick = REAL_TIME if is_real_time else MICRO_BATCH
         file.write_text(json.dumps(query | {"spec": spec | quick}))
         with project.running() as run:
             run.await_committed(1)

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from harness import wait
-from python.project import FOR_EVER, REAL_TIME, is_alive, processor
+from harness.modes import MICRO_BATCH
+from python.project import REAL_TIME, is_alive, processor
 
 HEAD = "class P(StatefulProcessor):\n def init(self, handle): pass\n"
 ASYNC_HEAD = """
@@ -125,7 +126,7 @@ class P(StatefulProcessor):
 """
 
 
-@pytest.mark.parametrize("trigger", [FOR_EVER, REAL_TIME])
+@pytest.mark.parametrize("trigger", [MICRO_BATCH, REAL_TIME])
 def test_a_killed_worker_costs_no_row_and_none_outlives_the_engine(project, trigger):
     project.define(SUM, processor("pid INT, n INT"), trigger)
     with project.running() as run:

@@ -4,7 +4,7 @@ import json
 import re
 import urllib.request
 
-from python.project import FOR_EVER
+from harness.modes import MICRO_BATCH
 
 NOTE = """
 def note(*words):
@@ -108,7 +108,7 @@ class L(StreamingQueryListener):
     def onQueryTerminated(self, event):
         note("terminated", event.exception)
 """
-    project.define(NOTE + code, {"listeners": [{"python": "user:L"}]}, FOR_EVER)
+    project.define(NOTE + code, {"listeners": [{"python": "user:L"}]}, MICRO_BATCH)
     with project.running("--listen", "127.0.0.1:0") as run:
         run.until("the start", lambda: "only logged" in run.text("log"))
         address = re.search(r"http://\S+", run.text("log")).group()

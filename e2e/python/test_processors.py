@@ -2,7 +2,8 @@
 
 import pytest
 
-from python.project import FOR_EVER, REAL_TIME, processor, rows_in
+from harness.modes import MICRO_BATCH
+from python.project import REAL_TIME, processor, rows_in
 
 KEEPER = """
 class P(StatefulProcessor):
@@ -134,7 +135,7 @@ def test_keys_overlap_up_to_the_limit(project):
     assert (len(rows), max(rows)) == (20, (5,))
 
 
-@pytest.mark.parametrize("then", [REAL_TIME, FOR_EVER])
+@pytest.mark.parametrize("then", [REAL_TIME, MICRO_BATCH])
 def test_a_slow_key_holds_up_neither_other_keys_nor_checkpoints(project, then):
     project.define(SLOW, LISTED, REAL_TIME)
     with project.running() as run:
@@ -143,7 +144,7 @@ def test_a_slow_key_holds_up_neither_other_keys_nor_checkpoints(project, then):
         project.add(("a", 4))
         run.await_committed(4)
         assert run.await_rows(2) == [("a", [3]), ("a", [3, 4])]
-        if then == FOR_EVER:
+        if then == MICRO_BATCH:
             run.stop()
             assert "did not end" not in run.text("log")
     # It ended with the slow key's rows in the checkpoint, and none of their changes.
@@ -170,7 +171,7 @@ class P(StatefulProcessor):
 """
 
 
-@pytest.mark.parametrize("trigger", [REAL_TIME, FOR_EVER])
+@pytest.mark.parametrize("trigger", [REAL_TIME, MICRO_BATCH])
 def test_timers_fire_on_a_quiet_stream_and_once(project, trigger):
     project.define(ALARM, processor("k STRING, is_due BOOLEAN", timeMode="processingTime"), trigger)
     project.add(("never", 2_000_000_000), ("later", 300), ("soon", 100))

@@ -1,9 +1,10 @@
-"""What Prometheus and the live page learn of a query on the cluster."""
+"""What Prometheus, a collector and the live page learn of a query on the cluster."""
 
 import json
 
-from harness import chart, store, wait
+from harness import chart, node, store, wait
 from harness.prometheus import Prometheus, dashboard_queries
+from monitoring.collector import OFTEN, Collector, attributes
 
 
 def address(pod, port):
@@ -39,3 +40,41 @@ def test_from_this_host_the_dashboard_has_data_and_the_page_explains_a_restart(
         small.delete()
         series = f'{{__name__=~"rillway_query_.*", {own[1:]}'
         wait.until("the query's series to go", lambda: not prometheus.series(series))
+
+
+def test_the_charts_variables_send_every_pods_telemetry_to_a_collector(small, payments, operator):
+    collector = Collector()
+
+    def own(items):
+        place = {("namespace", small.namespace.name), ("query", small.name)}
+        return [item for item in list(items) if attributes(item.message).items() >= place]
+
+    def services(items):
+        return {item.resource["service.name"] for item in items}
+
+    def metrics():
+        return {item.message.name for item in list(collector.items["metrics"])}
+
+    with collector.over_http(node.IP) as variables:
+        operator.upgrade({"commonEnv": variables | OFTEN})
+        small.start()
+        pods = {"rillway-driver", "rillway-executor"}
+        with payments.arriving():
+            wait.until(
+                "a trace across pods",
+                lambda: any(services(own(trace)) == pods for trace in collector.traces()),
+            )
+        passes = wait.until(
+            "a pass of the operator",
+            lambda: [s for s in own(collector.items["traces"]) if s.message.name == "reconcile"],
+        )
+        assert services(passes) == {"rillway-operator"}
+        assert all(attributes(span.message)["actions"] > 0 for span in passes)
+        wait.until(
+            "the logs of the operator and the driver",
+            lambda: (
+                services(own(collector.items["logs"])) >= {"rillway-operator", "rillway-driver"}
+            ),
+        )
+        wanted = {"rillway.operator.reconciles", "rillway.stage.busy", "rillway.save.duration"}
+        wait.until("the metrics of all three", lambda: metrics() >= wanted)
