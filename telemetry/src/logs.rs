@@ -9,6 +9,7 @@ use opentelemetry::logs::{LogRecord, Logger, LoggerProvider, Severity};
 use opentelemetry_sdk::logs::{SdkLogger, SdkLoggerProvider};
 use parking_lot::Mutex;
 use tracing::field::{Field, Visit};
+use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
@@ -19,8 +20,9 @@ use crate::variable;
 
 const FILTER_VARIABLE: &str = "RILLWAY_LOG";
 const FORMAT_VARIABLE: &str = "RILLWAY_LOG_FORMAT";
-/// The Delta kernel logs each error that it returns.
-const DEFAULT_FILTER: &str = "warn,rillway=info,delta_kernel=off";
+/// For what a filter does not name. The Delta kernel logs each error that it returns.
+const BASE_FILTER: &str = "warn,delta_kernel=off";
+const DEFAULT_FILTER: &str = "rillway=info";
 /// The exporters complain at each try while a collector is away.
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(300);
 
@@ -95,7 +97,10 @@ pub(crate) fn start(settings: Settings) {
         None if is_watched => Format::Terminal,
         _ => Format::Text,
     };
-    let filter = EnvFilter::try_from_env(FILTER_VARIABLE).unwrap_or_else(|_| EnvFilter::new(DEFAULT_FILTER));
+    let directives = variable(FILTER_VARIABLE).unwrap_or_else(|| DEFAULT_FILTER.to_owned());
+    let chosen = filter_of(&directives);
+    let is_filter_wrong = chosen.is_none();
+    let filter = chosen.or_else(|| filter_of(DEFAULT_FILTER));
     let output = OUTPUT.get_or_init(|| Output { settings, format });
     let log = Log { output, next_complaint: Mutex::new(Instant::now()) };
     tracing_subscriber::registry().with(filter).with(log).init();
@@ -106,6 +111,20 @@ pub(crate) fn start(settings: Settings) {
     if let Some(other) = wanted.filter(|format| !matches!(format.as_str(), "json" | "text")) {
         tracing::warn!("{FORMAT_VARIABLE} is `{other}`. Set it to `text` or `json`.");
     }
+    if is_filter_wrong {
+        tracing::warn!(
+            "{FILTER_VARIABLE} is `{directives}`. Set it to `error`, `warn`, `info`, `debug` or `off`, or like \
+             `warn,rillway=debug`."
+        );
+    }
+}
+
+fn filter_of(directives: &str) -> Option<EnvFilter> {
+    let directives: Vec<&str> = directives.split(',').map(str::trim).filter(|own| !own.is_empty()).collect();
+    // Any other bare word would be taken for a module's name.
+    let is_meant = |own: &&str| own.contains('=') || own.parse::<LevelFilter>().is_ok();
+    directives.iter().all(is_meant).then_some(())?;
+    EnvFilter::try_new(format!("{BASE_FILTER},{}", directives.join(","))).ok()
 }
 
 struct Log {

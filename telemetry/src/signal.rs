@@ -10,8 +10,23 @@ pub enum Signal {
 }
 
 impl Signal {
-    /// The standard's default is a collector on this host. Here a variable must ask for one.
+    /// The error is a sentence for the user.
     pub fn is_exported(self, variable: &dyn Fn(&str) -> Option<String>) -> Result<bool, String> {
+        if !self.is_asked_for(variable)? {
+            return Ok(false);
+        }
+        let own = format!("OTEL_EXPORTER_OTLP_{}_PROTOCOL", self.to_string().to_uppercase());
+        let mut names = [own.as_str(), "OTEL_EXPORTER_OTLP_PROTOCOL"].into_iter();
+        match names.find_map(|name| Some((name, variable(name)?))) {
+            Some((name, other)) if !matches!(&*other.trim().to_lowercase(), "http/protobuf" | "grpc") => {
+                Err(format!("{name} is `{other}`. Set it to `http/protobuf` or `grpc`."))
+            }
+            _ => Ok(true),
+        }
+    }
+
+    /// The standard's default is a collector on this host. Here a variable must ask for one.
+    fn is_asked_for(self, variable: &dyn Fn(&str) -> Option<String>) -> Result<bool, String> {
         let own = self.to_string().to_uppercase();
         let word = |name: &str| variable(name).map(|value| value.trim().to_lowercase());
         if word("OTEL_SDK_DISABLED").as_deref() == Some("true") {

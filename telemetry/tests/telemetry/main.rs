@@ -27,6 +27,10 @@ fn a_signal_is_exported_only_where_a_variable_asks_for_it() {
     }
     let refused = "OTEL_TRACES_EXPORTER is `zipkin`. Set it to `otlp` or `none`.";
     assert_eq!(exported(&[("OTEL_TRACES_EXPORTER", "zipkin")])[2], Err(refused.to_owned()));
+    let protocols =
+        [all, ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"), ("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "grpc")];
+    let refused = "OTEL_EXPORTER_OTLP_PROTOCOL is `http/json`. Set it to `http/protobuf` or `grpc`.";
+    assert_eq!(exported(&protocols)[..2], [Ok(true), Err(refused.to_owned())]);
 }
 
 #[test]
