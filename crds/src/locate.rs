@@ -52,7 +52,9 @@ pub fn spot(bytes: &[u8], place: &str, within: Option<Within>) -> Option<Spot> {
     // Any value may be a password, most of all that of a field which is misspelt or out of place. So only keys are shown.
     let follows_a_value = nodes.iter().any(|node| {
         let end = node.span.end;
-        node.scalar.is_some()
+        // A block below `|` or `>` has whole lines, though its span ends where the next key starts.
+        let is_block = |style| matches!(style, &(ScalarStyle::Literal | ScalarStyle::Folded));
+        node.scalar.as_ref().is_some_and(|(_, style)| !is_block(style))
             && !node.is_key
             && end.line() == start.line()
             && (1..=start.col()).contains(&end.col())

@@ -8,7 +8,8 @@ use serde_saphyr::{Error as YamlError, UserMessageFormatter};
 use crate::validate::validate;
 use crate::{Refusal, StreamingQuery, StreamingQuerySpec, crd, shape, suggest};
 
-const WHOLE_FILE: &str = "manifest";
+/// The place of a refusal that is about no field.
+pub const WHOLE_FILE: &str = "manifest";
 
 /// Finds the one `StreamingQuery` among a file's YAML (or JSON) documents, and validates it. A status, as
 /// `kubectl get -o yaml` prints it, is passed over.
@@ -80,7 +81,12 @@ fn syntax_error(text: &str, error: &YamlError) -> Refusal {
             format!("`{key}` is given twice, the second time on line {line}. Keep one.")
         }
         (_, Some((_, line))) => format!("line {line} is indented with a tab. YAML takes only spaces there."),
-        _ => format!("it is not valid YAML: {}", error.render_with_formatter(&UserMessageFormatter)),
+        _ => {
+            let cause = error.render_with_formatter(&UserMessageFormatter);
+            let is_colon = cause.contains("mapping values are not allowed");
+            let cure = ". Check the indentation. Put a value that holds `: ` in quotes, or below `|`.";
+            format!("it is not valid YAML: {cause}{}", if is_colon { cure } else { "" })
+        }
     };
     Refusal::new(WHOLE_FILE, problem)
 }

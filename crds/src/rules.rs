@@ -97,6 +97,10 @@ pub fn positive_interval() -> Value {
     json!([is_interval(), {"rule": "self.matches('[1-9]')", "message": LONGER_THAN_ZERO}])
 }
 
+pub fn asks_for_interval(schema: &Value) -> bool {
+    schema["x-kubernetes-validations"][0] == is_interval()
+}
+
 fn is_interval() -> Value {
     json!({
         "rule": format!("self.matches('{}')", crate::interval::pattern()),

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Refusal, suggest};
+use crate::{Refusal, rules, suggest};
 
 /// Also drops the fields that are null, as the API server does.
 pub fn conform(place: &str, value: &mut Value, schema: &Value) -> Result<(), Refusal> {
@@ -32,6 +32,9 @@ pub fn conform(place: &str, value: &mut Value, schema: &Value) -> Result<(), Ref
                 _ => refuse(format!("{number} is not from {least} to {most}.")),
             }
         }
+        (_, Value::Number(_)) if rules::asks_for_interval(schema) => refuse(
+            "expected an interval, found a number. Give its unit, like `10 seconds` or `10s`.".to_owned(),
+        ),
         (Some(expected), found) => refuse(mismatch(expected, found)),
     }
 }

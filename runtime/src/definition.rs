@@ -197,19 +197,23 @@ impl Definition {
     }
 
     pub fn checkpoint(&self) -> Result<Option<Location>> {
-        self.manifest.spec.checkpoint_location().map(|location| self.open_checkpoint(location)).transpose()
+        let open = |location| self.open_checkpoint("spec.checkpoint.location", location);
+        self.manifest.spec.checkpoint_location().map(open).transpose()
     }
 
-    /// Opens a location with the manifest's store options.
-    pub fn open_checkpoint(&self, location: &str) -> Result<Location> {
+    /// Opens a location with the manifest's store options. `place` is the field or flag that names it.
+    pub fn open_checkpoint(&self, place: &str, location: &str) -> Result<Location> {
         let options = self.manifest.spec.checkpoint.clone().unwrap_or_default().options;
         if location.contains("$(") {
             return Err(Error::invalid(
                 "`$(NAME)` is read only in options, since the location is shown in the status.",
             )
-            .at("spec.checkpoint.location"));
+            .at(place));
         }
-        Location::open(location, &options_at("spec.checkpoint", &options)?, &self.places)
+        Location::open(location, &options_at("spec.checkpoint", &options)?, &self.places).map_err(|error| {
+            // A store option's error has its place already.
+            if error.to_string().starts_with("spec.checkpoint.options") { error } else { error.at(place) }
+        })
     }
 }
 

@@ -62,7 +62,7 @@ fn a_wrong_type_says_what_is_expected() {
         ("sources: {name: a}", "spec.sources", "a list, found a mapping"),
         ("sources: [null]", "spec.sources[0]", "a mapping, found nothing"),
         ("trigger: realTime", "spec.trigger", "a mapping, found a string"),
-        ("trigger: {processingTime: 10}", "spec.trigger.processingTime", "a string, found a number"),
+        ("trigger: {processingTime: 10}", "spec.trigger.processingTime", "found a number. Give its unit"),
         ("env: [{name: A, value: 1}]", "spec.env[0].value", "Put it in quotes"),
         ("sink: {format: noop, outputMode: Update}", "spec.sink.outputMode", "`update`?"),
         ("sink: {format: noop, options: [a]}", "spec.sink.options", "a mapping"),

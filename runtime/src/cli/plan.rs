@@ -107,8 +107,8 @@ fn fill_unset(value: &mut Value, is_expanded: bool) {
 async fn plan_to_take_over(definition: &Definition, location: &str) -> Result<(Query, Vec<String>)> {
     // A path on the command line starts from the working folder, not from the manifest's.
     let folder = std::env::current_dir().map_err(Error::unavailable)?;
-    let location =
-        Definition { places: Places::in_folder(folder), ..definition.clone() }.open_checkpoint(location)?;
+    let location = Definition { places: Places::in_folder(folder), ..definition.clone() }
+        .open_checkpoint("--against", location)?;
     let Prospect { query, exists, notes } =
         plan_against(definition, &definition.hold(location.clone())).await?;
     if !exists {

@@ -4,15 +4,20 @@ use std::path::Path;
 
 use rillway_core::Error;
 use rillway_crds::locate::{self, Spot, Within};
+use rillway_crds::manifest;
 use rillway_telemetry::line::printable;
 
 /// Of a longer line, only so much on either side of the spot is shown.
 const MARGIN: usize = 60;
 
-/// Empty if the error is not about a field.
+/// Empty if the error is not about the manifest.
 pub fn point_at(error: &Error, file: &Path) -> String {
     let message = error.to_string();
     let Some((place, problem)) = message.split_once(": ") else { return String::new() };
+    if place == manifest::WHOLE_FILE {
+        return line_in(problem)
+            .map_or_else(String::new, |line| format!("  --> {}:{line}\n", file.display()));
+    }
     // A pipe has nothing left to read, or would wait for another writer.
     let bytes = file.is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
     let Some(Spot { line, column, excerpt }) = locate::spot(&bytes, place, within(problem)) else {
@@ -43,4 +48,9 @@ fn within(problem: &str) -> Option<Within> {
     };
     let analysed = problem.strip_prefix("line ").and_then(|text| read(text, ", column "));
     analysed.or_else(|| read(problem.rsplit_once(" at Line: ")?.1, ", Column: "))
+}
+
+/// A file that is not YAML has no fields, so its error names a line.
+fn line_in(problem: &str) -> Option<usize> {
+    problem.rsplit("line ").find_map(|rest| rest.split([' ', ',', '.']).next()?.parse().ok())
 }

@@ -3,8 +3,8 @@
 mod book;
 mod cluster;
 mod committer;
-mod cutover;
 mod feed;
+mod from_spark;
 mod growth;
 mod inputs;
 mod ledger;
@@ -125,7 +125,8 @@ impl Driver {
             let is_forgiven = self.running_since.take().is_some_and(|since| policy.forgives(since.elapsed()));
             failures = if is_forgiven { 1 } else { failures.saturating_add(1) };
             let Some(delay) = policy.delay_after(failures) else { return Err(error) };
-            tracing::error!("{error} Starting again in {delay:?}.");
+            let when = if delay.is_zero() { "now".to_owned() } else { format!("in {delay:?}") };
+            tracing::error!("the run failed, and starts again {when}: {error}");
             self.monitor.failed(DriverPhase::BackingOff, &error);
             if self.stop.run_until_cancelled(tokio::time::sleep(delay)).await.is_none() {
                 return Ok(Ending::Stopped);

@@ -12,7 +12,7 @@ use rillway_storage::record::{OutputRecord, Record};
 use rillway_storage::restore;
 use uuid::Uuid;
 
-use super::cutover::Cutover;
+use super::from_spark::Cutover;
 use super::inputs::Input;
 use super::takeover::{Note, take_over};
 use crate::definition::{Definition, options_at};
@@ -181,8 +181,10 @@ fn due_restore(
     let Some(restore) = restore.filter(|restore| !head.restores.contains(&restore.id)) else {
         return Ok(None);
     };
-    let from =
-        restore.from.as_deref().map_or_else(|| Ok(own.clone()), |from| definition.open_checkpoint(from))?;
+    let from = restore.from.as_deref().map_or_else(
+        || Ok(own.clone()),
+        |from| definition.open_checkpoint("spec.checkpoint.restore.from", from),
+    )?;
     Ok(Some((restore, from)))
 }
 

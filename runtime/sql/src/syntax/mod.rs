@@ -42,6 +42,14 @@ fn parse<T>(sql: &str, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>)
     if nesting_of(&tokens) > MOST_NESTING {
         return Err(refusal(ParserError::RecursionLimitExceeded));
     }
+    let last = tokens.last().map(|token| token.span.start);
+    // The end of the text has no place of its own.
+    let refusal = |error| match (error, last) {
+        (ParserError::ParserError(message), Some(last)) if message.ends_with("found: EOF") => {
+            refusal(ParserError::ParserError(format!("{message} after the token{last}")))
+        }
+        (error, _) => refusal(error),
+    };
     // The parser takes up to three levels for one of the text's.
     let mut parser =
         Parser::new(&Spark).with_recursion_limit(3 * MOST_NESTING + 10).with_tokens_with_locations(tokens);

@@ -14,6 +14,8 @@ use rillway_storage::spark::SparkCheckpoint;
 
 use crate::query::Query;
 
+const PLACE: &str = "spec.checkpoint.restore.fromSpark";
+
 pub struct Cutover {
     /// Spark's last whose rows are in the output.
     batch: u64,
@@ -24,8 +26,9 @@ pub struct Cutover {
 impl Cutover {
     /// It only reads.
     pub async fn survey(query: &Query, location: &str) -> Result<Self> {
-        let spark =
-            SparkCheckpoint::open(query.definition.open_checkpoint(location)?).await.map_err(placed)?;
+        let spark = SparkCheckpoint::open(query.definition.open_checkpoint(PLACE, location)?)
+            .await
+            .map_err(placed)?;
         let own_state =
             query.flow.states().next().map(|state| format!("this query has the state `{}`", state.id));
         if let Some(problem) = own_state.or(spark.has_state.then(|| "the Spark query has state".to_owned())) {
@@ -127,5 +130,5 @@ fn refuse(problem: impl std::fmt::Display) -> Error {
 }
 
 fn placed(error: Error) -> Error {
-    error.at("spec.checkpoint.restore.fromSpark")
+    error.at(PLACE)
 }
