@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 
 import pytest
@@ -136,6 +137,46 @@ def test_a_wrong_setting_is_named_and_stops_nothing(launch):
     log = launch.to_end("run", "query.yaml").stderr
     assert "traces are not exported: OTEL_TRACES_EXPORTER is `zipkin`" in log
     assert "logs are not exported" in log
+
+
+@pytest.mark.parametrize(
+    ("wanted", "levels", "is_named"),
+    [
+        ("", {"INFO", "WARN"}, False),
+        ("warning", {"INFO", "WARN"}, True),
+        ("rillway=loud", {"INFO", "WARN"}, True),
+        ("kube=debug", {"WARN"}, False),
+        ("warn, rillway=info,", {"INFO", "WARN"}, False),
+        ("off", set(), False),
+    ],
+)
+def test_only_a_filter_that_says_so_silences_warnings(launch, wanted, levels, is_named):
+    launch.env |= {"RILLWAY_LOG": wanted, "RILLWAY_LOG_FORMAT": "json"}
+    launch.add("1.json", "{broken")
+    launch.define(**TO_END)
+    log = launch.to_end("run", "query.yaml").stderr
+    assert {json.loads(line)["level"] for line in log.splitlines()} == levels
+    assert (f"RILLWAY_LOG is `{wanted}`" in log) == is_named
+
+
+def test_the_watermarks_delay_grows_while_no_input_comes(launch):
+    launch.add("1.json", '{"value": 1, "time": "2020-01-01T00:00:00Z"}')
+    watermark = {"column": "time", "delay": "1 second"}
+    source = FILES | {"schema": "value BIGINT, time TIMESTAMP", "watermark": watermark}
+    sql = "SELECT count(*) FROM ticks GROUP BY window(time, '1 minute')"
+    launch.local(sources=[source], sql=sql, sink={"format": "noop"})
+
+    def gauge():
+        found = re.search(r"^rillway_watermark_delay_seconds.* (.+)$", launch.get("/metrics"), re.M)
+        return found and float(found[1])
+
+    def plotted():
+        quiet = (own for own in launch.overview()["samples"] if not own["batches"])
+        return {own["watermarkDelayMs"] for own in quiet}
+
+    first = wait.until("a delay", gauge)
+    wait.until("two quiet samples that differ", lambda: len(plotted() - {None}) > 1)
+    assert gauge() > first + 1
 
 
 def drivers_queries():

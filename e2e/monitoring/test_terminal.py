@@ -63,6 +63,22 @@ def test_the_status_line_stays_below_the_output_and_gives_way_to_a_summary(launc
     assert "Batch: 1\n" in text and " · " not in text
 
 
+def test_a_real_time_query_counts_rows_before_its_first_checkpoint(launch):
+    sink = {"format": "noop", "outputMode": "update"}
+    launch.define(sink=sink, trigger={"realTime": {"checkpointInterval": "1 hour"}})
+    Terminal(launch).wait_for(r"0 batches · [1-9][\d,]+ rows")
+
+
+def test_the_summary_of_a_query_that_only_failed_says_so(launch):
+    launch.add("1.json", '{"value": 0}')
+    launch.define(sources=[FILES], sql="SELECT 1 / value FROM ticks", sink={"format": "noop"})
+    terminal = Terminal(launch)
+    terminal.wait_for(r"the run failed, and starts again now: ")
+    terminal.process.send_signal(signal.SIGINT)
+    summary = r"Stopped after [\d.]+ s: 0 rows read, .*, \d+ failed runs?\."
+    assert re.search(summary, terminal.at_end().splitlines()[-1])
+
+
 def test_a_query_that_ends_has_a_bar(launch):
     for number in range(4):
         launch.add(f"{number}.json", f'{{"value": {number}}}')
@@ -131,6 +147,14 @@ spec:
             "SELECT value FROM tikcs\n" + " " * 18 + "^^^^^",
         ),
         ("sql: SELECT 1 +) FROM ticks", "12:18", "SELECT 1 +) FROM ticks\n" + " " * 10 + "^"),
+        ("sql: |\n  SELECT 1\n  WHERE a AND", "14:13", "WHERE a AND\n        ^^^"),
+        (
+            "sql: |\n  SELECT 1\ncheckpoint: {location: ~/a}",
+            "14:16",
+            "  checkpoint: {location: …\n" + " " * 15 + "^" * 8,
+        ),
+        ("sql: SELECT 'a: b'", "12", None),
+        ("sql: SELECT 1\nsql: SELECT 2", "13", None),
         ("sql: SELECT 1\ntriger: {}", "13:3", "  triger: …\n  ^^^^^^"),
         (
             "sql: SELECT 1\ntrigger: {processingTime: soon}",
@@ -150,6 +174,12 @@ def test_an_error_points_at_its_line(launch, rest, place, excerpt, line_end):
     _, arrow, *shown = launch.to_end("plan", "query.yaml", status=2).stderr.splitlines()
     assert arrow == f"  --> query.yaml:{place}"
     assert [line.partition("| ")[2] for line in shown] == (excerpt or "").splitlines()
+
+
+def test_an_address_that_is_taken_is_refused_before_the_run(launch):
+    launch.local()
+    refused = launch.to_end("run", "query.yaml", "--listen", launch.address, status=2)
+    assert f"--listen: cannot listen on {launch.address}" in refused.stderr
 
 
 def test_bash_completes_commands_and_flags(launch):

@@ -166,7 +166,7 @@ pub enum News {
     RangeRead {
         source: usize,
     },
-    /// In a query that ends: a task has read so much more of a long range.
+    /// In real-time mode, or in a long range of a query that ends: a task has read so much more.
     Reading {
         source: usize,
         rows: u64,

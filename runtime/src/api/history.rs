@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use rillway_core::operator::Watermark;
 use serde::Serialize;
 
 use super::summary::{BatchSummary, Phases, StageLoad, Unread};
@@ -29,6 +30,8 @@ pub struct History {
     first_unread: Vec<Unread>,
     unread: Vec<Unread>,
     levels: Levels,
+    /// None until rows have moved it.
+    watermark: Option<Watermark>,
     open: OpenSample,
 }
 
@@ -47,6 +50,7 @@ pub struct Sample {
     /// From end to end, in real-time mode: the worst of its batches.
     pub latency_p50_ms: Option<f64>,
     pub latency_p99_ms: Option<f64>,
+    pub watermark_delay_ms: Option<f64>,
     #[serde(flatten)]
     pub levels: Levels,
 }
@@ -57,7 +61,6 @@ pub struct Sample {
 pub struct Levels {
     pub lag_records: Option<u64>,
     pub lag_bytes: Option<u64>,
-    pub watermark_delay_ms: Option<f64>,
     pub state_rows: u64,
     pub state_bytes: u64,
 }
@@ -98,7 +101,8 @@ pub struct Totals {
     pub output_rows: u64,
     pub malformed_records: u64,
     pub late_rows: u64,
-    /// Read in the batch in hand, if that is a long one of a query that ends.
+    pub failures: u64,
+    /// Read in the batch in hand, if that is a real-time one, or a long one of a query that ends.
     pub rows_in_hand: u64,
 }
 
@@ -121,6 +125,7 @@ impl History {
             self.close_sample(self.last_trigger);
         }
         (self.open, self.last_trigger) = (OpenSample { since: now, ..OpenSample::default() }, now);
+        self.totals.rows_in_hand = 0;
     }
 
     pub fn find_input(&mut self, unread: Vec<Unread>) {
@@ -159,10 +164,10 @@ impl History {
         self.levels = Levels {
             lag_records: batch.lag_records,
             lag_bytes: batch.lag_bytes,
-            watermark_delay_ms: batch.watermark_delay(now).map(millis),
             state_rows: batch.state.rows_total,
             state_bytes: batch.state.memory_bytes,
         };
+        self.watermark = batch.watermark.filter(|watermark| *watermark > Watermark::default());
         self.open.add(batch);
         self.end_trigger(now);
     }
@@ -172,6 +177,10 @@ impl History {
         if now - self.open.since >= SAMPLE_MILLIS {
             self.close_sample(now);
         }
+    }
+
+    pub fn watermark_delay(&self, now: i64) -> Option<Duration> {
+        Some(Duration::from_millis(now.saturating_sub(self.watermark?.0).max(0) as u64))
     }
 
     /// Shows the batches after which no other has come for a while.
@@ -205,6 +214,7 @@ impl History {
             longest_batch_ms: has_batches.then_some(millis(open.longest)),
             latency_p50_ms: open.latencies[0].map(millis),
             latency_p99_ms: open.latencies[1].map(millis),
+            watermark_delay_ms: self.watermark_delay(now).map(millis),
             levels: self.levels,
         };
         keep(&mut self.samples, sample, KEPT_SAMPLES);

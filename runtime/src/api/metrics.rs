@@ -85,19 +85,28 @@ impl Metrics {
             watermark: time("rillway.watermark", "The event-time watermark, since the epoch."),
             watermark_delay: time(
                 "rillway.watermark.delay",
-                "How far it was behind the clock at the last batch.",
+                "How far the watermark was behind the clock at the last trigger.",
             ),
             last_commit: time("rillway.last_commit", "The time of the last commit, since the epoch."),
             last_trigger: time("rillway.last_trigger", "When a batch last ended or no input was found."),
             trigger_interval: time(
                 "rillway.trigger.interval",
-                "The time that the manifest asks for between those.",
+                "The time that the manifest asks for between triggers.",
             ),
-            commit_interval: time("rillway.commit.interval", "The longest that it asks for between commits."),
-            latency: time("rillway.latency", "Percentiles of the last real-time batch that had rows."),
+            commit_interval: time(
+                "rillway.commit.interval",
+                "The longest time that the manifest asks for between commits.",
+            ),
+            latency: time(
+                "rillway.latency",
+                "Latency percentiles of the last real-time batch that had rows.",
+            ),
             stage_rows: counter("rillway.stage.rows", "Rows that a stage took in."),
             stage_busy: spent("rillway.stage.busy", "Time that a stage's mean task worked."),
-            stage_blocked: spent("rillway.stage.back_pressured", "Time that it waited for the next stage."),
+            stage_blocked: spent(
+                "rillway.stage.back_pressured",
+                "Time that a stage's mean task waited for the next stage.",
+            ),
             task_busy: meter
                 .f64_gauge("rillway.task.busy_share")
                 .with_description("The share of the last real-time batch in which a task worked.")
@@ -126,8 +135,9 @@ impl Metrics {
         self.failures.add(1, &self.labels);
     }
 
-    pub fn record_trigger(&self, millis: i64) {
+    pub fn record_trigger(&self, millis: i64, watermark_delay: Option<Duration>) {
         self.last_trigger.record(millis as f64 / 1e3, &self.labels);
+        watermark_delay.inspect(|delay| self.watermark_delay.record(delay.as_secs_f64(), &self.labels));
     }
 
     pub fn record_commit(&self, millis: i64, took: Option<Duration>) {
@@ -135,7 +145,7 @@ impl Metrics {
         took.inspect(|took| self.commit_duration.record(took.as_secs_f64(), &self.labels));
     }
 
-    pub fn record_batch(&self, query: &Query, batch: &BatchSummary, now: i64) {
+    pub fn record_batch(&self, query: &Query, batch: &BatchSummary) {
         let labels = &self.labels;
         self.batches.add(1, labels);
         self.batch_duration.record(batch.duration.as_secs_f64(), labels);
@@ -151,7 +161,6 @@ impl Metrics {
         batch.lag_records.inspect(|records| self.lag_records.record(*records, labels));
         batch.lag_bytes.inspect(|bytes| self.lag_bytes.record(*bytes, labels));
         batch.watermark.inspect(|watermark| self.watermark.record(watermark.0 as f64 / 1e3, labels));
-        batch.watermark_delay(now).inspect(|delay| self.watermark_delay.record(delay.as_secs_f64(), labels));
         for LatencyPercentile { kind, percent, latency } in &batch.latencies {
             let own = [KeyValue::new("kind", *kind), KeyValue::new("percentile", *percent as i64)];
             self.latency.record(latency.as_secs_f64(), &self.and(own));

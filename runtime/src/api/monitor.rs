@@ -71,6 +71,11 @@ impl Monitor {
         self.introduced.get().inspect(|(_, metrics)| record(metrics));
     }
 
+    fn record_trigger(&self, now: i64) {
+        let watermark_delay = self.history.lock().watermark_delay(now);
+        self.measure(|metrics| metrics.record_trigger(now, watermark_delay));
+    }
+
     /// Nothing may log while it holds this, since a warning enters it.
     pub(crate) fn history(&self) -> MutexGuard<'_, History> {
         let mut history = self.history.lock();
@@ -106,6 +111,7 @@ impl Monitor {
 
     pub fn failed(&self, phase: DriverPhase, error: &Error) {
         self.measure(Metrics::count_failure);
+        self.history.lock().totals.failures += 1;
         self.history.lock().notice(&error.to_string(), true, now());
         let failure = Failure {
             time: iso_millis(now()),
@@ -146,14 +152,14 @@ impl Monitor {
     /// Every task has its state.
     pub fn running(&self) {
         self.history.lock().start_run(now());
-        self.measure(|metrics| metrics.record_trigger(now()));
+        self.record_trigger(now());
         self.enter(DriverPhase::Running, "Running.");
     }
 
     /// The trigger found no input.
     pub fn idle(&self) {
         self.history.lock().end_trigger(now());
-        self.measure(|metrics| metrics.record_trigger(now()));
+        self.record_trigger(now());
         self.events.idle();
         self.update(|status| {
             status.progress.iter_mut().for_each(|progress| progress.input_rows_per_second = 0.0)
@@ -177,10 +183,8 @@ impl Monitor {
     pub fn batch_ended(&self, query: &Query, event: Value, summary: BatchSummary) -> Result<()> {
         let now = now();
         self.history.lock().end_batch(&summary, now);
-        self.measure(|metrics| {
-            metrics.record_trigger(now);
-            metrics.record_batch(query, &summary, now);
-        });
+        self.record_trigger(now);
+        self.measure(|metrics| metrics.record_batch(query, &summary));
         self.update(|status| {
             status.progress = Some(ProgressStatus {
                 batch_id: summary.batch_id as i64,

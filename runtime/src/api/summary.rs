@@ -73,14 +73,6 @@ pub struct TaskLoad {
     pub back_pressured_share: f64,
 }
 
-impl BatchSummary {
-    /// How far the watermark is behind a time in milliseconds. None until rows have moved it.
-    pub fn watermark_delay(&self, now: i64) -> Option<Duration> {
-        let watermark = self.watermark.filter(|watermark| *watermark > Watermark::default())?;
-        Some(Duration::from_millis(now.saturating_sub(watermark.0).max(0) as u64))
-    }
-}
-
 impl Unread {
     pub fn of(source: usize, backlog: &Backlog) -> Option<Self> {
         Some(Self {

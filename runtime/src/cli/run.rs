@@ -42,7 +42,9 @@ pub async fn main(arguments: Arguments) -> Result<()> {
         definition.checkpoint()?.is_none().then(|| use_temporary_checkpoint(&mut definition)).transpose()?;
     let monitor = start_monitor(arguments.watch.progress.as_deref())?;
     if let Some(address) = arguments.watch.listen {
-        api::serve(address, monitor.clone(), None).await?;
+        api::serve(address, monitor.clone(), None)
+            .await
+            .map_err(|error| Error::invalid(error).at("--listen"))?;
     }
     let spec = &definition.manifest.spec;
     // A script that runs a query to its end expects to hear of a failure.

@@ -29,6 +29,8 @@ impl StatusLine {
     /// None unless standard error is a terminal.
     pub fn start(monitor: Arc<Monitor>) -> Option<Self> {
         let line = std::io::stderr().is_terminal().then(|| ProgressBar::new(STEPS))?;
+        // Output redraws the line, which must have its style by then.
+        draw(&line, &monitor);
         terminal::keep_below(line.clone());
         let (own_line, own_monitor) = (line.clone(), monitor.clone());
         let drawing = tokio::spawn(async move {
@@ -47,6 +49,7 @@ impl StatusLine {
         let (totals, elapsed) = (self.monitor.history().totals, self.line.elapsed());
         let outcome = match ending {
             Ok(Ending::Completed) => "Completed in",
+            Ok(Ending::Stopped) if totals.batches == 0 => "Stopped after",
             Ok(Ending::Stopped) => "Stopped at a checkpoint after",
             Err(_) if totals.batches > 0 => "Failed after",
             Err(_) => return,
@@ -63,6 +66,7 @@ impl StatusLine {
         parts.extend(
             (totals.late_rows > 0).then(|| format!("{} dropped as late", HumanCount(totals.late_rows))),
         );
+        parts.extend((totals.failures > 0).then(|| counted(totals.failures, "failed run")));
         process::print_aside(&format!("{outcome} {:.1} s: {}.\n", elapsed.as_secs_f64(), parts.join(", ")));
     }
 }

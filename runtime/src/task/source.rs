@@ -39,6 +39,8 @@ pub fn run(
         has_offered: None,
         splits: BTreeMap::new(),
         input: InputReport::default(),
+        told_rows: 0,
+        told_at: Instant::now(),
     };
     let first = task.routine.rest(|_| orders.recv())?.map_err(|_| Error::cancelled())?;
     // A branch with no clock has no event time, and must not hold back one that it is united with.
@@ -50,6 +52,9 @@ pub fn run(
             Err(TryRecvError::Empty) => task.read_followed()?,
             Err(TryRecvError::Disconnected) => return Err(Error::cancelled()),
         };
+        if context.query.trigger.is_real_time() {
+            task.tell_progress();
+        }
         match has_worked {
             true => task.routine.tend()?,
             false => task.routine.rest(|pause| context.bell.wait(pause.min(LONGEST_REST)))?,
@@ -71,6 +76,9 @@ struct SourceTask<'a> {
     /// Those that it follows.
     splits: BTreeMap<String, Marks>,
     input: InputReport,
+    /// How many of its rows the driver has heard of, for the status line.
+    told_rows: u64,
+    told_at: Instant,
 }
 
 #[derive(Default)]
@@ -118,7 +126,10 @@ impl SourceTask<'_> {
         let found = latency::now();
         self.reader()?.begin(range)?;
         self.reader()?.take_bytes_read();
-        let (mut told_rows, mut told_at) = (self.input.rows, Instant::now());
+        if self.context.query.trigger.is_finite() {
+            // A short batch is told of only when it ends.
+            self.told_at = Instant::now();
+        }
         loop {
             let read = latency::now();
             match self.reader()?.read(RANGE_WAIT)? {
@@ -127,11 +138,7 @@ impl SourceTask<'_> {
                 Read::Nothing => {}
                 Read::Finished => break,
             }
-            if self.context.query.trigger.is_finite() && told_at.elapsed() >= PROGRESS_INTERVAL {
-                let (rows, bytes) = (self.input.rows - told_rows, self.reader()?.take_bytes_read());
-                self.context.reporter.send(News::Reading { source: self.source, rows, bytes });
-                (told_rows, told_at) = (self.input.rows, Instant::now());
-            }
+            self.tell_progress();
             self.context.waiter.check()?;
             // The next read may wait.
             self.routine.rest(drop)?;
@@ -141,6 +148,16 @@ impl SourceTask<'_> {
             self.context.reporter.send(News::RangeRead { source: self.source });
         }
         Ok(())
+    }
+
+    fn tell_progress(&mut self) {
+        let (trigger, rows) = (&self.context.query.trigger, self.input.rows - self.told_rows);
+        let is_watched = trigger.is_finite() || (trigger.is_real_time() && rows > 0);
+        if is_watched && self.told_at.elapsed() >= PROGRESS_INTERVAL {
+            let bytes = self.reader.as_mut().map_or(0, |reader| reader.take_bytes_read());
+            self.context.reporter.send(News::Reading { source: self.source, rows, bytes });
+            (self.told_rows, self.told_at) = (self.input.rows, Instant::now());
+        }
     }
 
     fn follow(&mut self, start: &Position) -> Result<()> {
@@ -249,6 +266,7 @@ impl SourceTask<'_> {
     fn pass(&mut self, barrier: &Barrier) -> Result<()> {
         let input =
             InputReport { source: self.source, position: self.position(), ..std::mem::take(&mut self.input) };
+        self.told_rows = 0;
         self.routine.pass(barrier, Some(input))
     }
 }
