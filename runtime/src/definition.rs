@@ -210,10 +210,9 @@ impl Definition {
             )
             .at(place));
         }
-        Location::open(location, &options_at("spec.checkpoint", &options)?, &self.places).map_err(|error| {
-            // A store option's error has its place already.
-            if error.to_string().starts_with("spec.checkpoint.options") { error } else { error.at(place) }
-        })
+        let of_store = options_at("spec.checkpoint", &options)?;
+        Location::open(location, &of_store, &self.places)
+            .map_err(|error| if of_store.has_refused(&error) { error } else { error.at(place) })
     }
 }
 

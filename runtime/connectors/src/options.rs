@@ -21,10 +21,9 @@ pub fn check_names(options: &Options, known: &[&[&str]], unsupported: &[&[&str]]
 
 /// Opens the option `path`, or its start, with the store's options.
 pub fn open_path(path: &str, options: &Options, places: &Places) -> Result<Location> {
-    Location::open(path, &options.under("storage."), places).map_err(|error| {
-        // A store option's error has its place already.
-        if error.to_string().contains(".storage.") { error } else { options.refuse("path", error) }
-    })
+    let of_store = options.under("storage.");
+    Location::open(path, &of_store, places)
+        .map_err(|error| if of_store.has_refused(&error) { error } else { options.refuse("path", error) })
 }
 
 /// The place among `schema`'s columns of one that an option names. The error is a sentence for the user.

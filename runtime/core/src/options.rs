@@ -79,6 +79,11 @@ impl Options {
         Error::invalid(problem).at(format_args!("{}.{name}", self.place))
     }
 
+    /// Whether the error is one of [`Self::refuse`], and so has its place already.
+    pub fn has_refused(&self, error: &Error) -> bool {
+        error.to_string().starts_with(&redact::redact(&self.place))
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.entry(name).map(|entry| entry.expanded.as_str())
     }
