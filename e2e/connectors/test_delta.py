@@ -1,6 +1,7 @@
 """The `deltalake` package writes what is read here, and reads what is written."""
 
 import json
+import os
 import struct
 import zlib
 from datetime import UTC, datetime
@@ -181,6 +182,45 @@ def test_a_starting_version_and_a_static_table(job, plain):
     job.read(source(plain, startingVersion=1))
     job.select("SELECT e.id, early.part FROM events e LEFT JOIN early USING (id)").run()
     assert sorted(job.rows(), key=len) == [{"id": 2}, {"id": 1, "part": "a/1 %"}]
+
+
+@pytest.fixture
+def daily(plain):
+    """Its version n has the id n, and was committed as 2025-01-(n + 1) began."""
+    for id in range(4):
+        append(plain, [id])
+        committed = datetime(2025, 1, id + 1, tzinfo=UTC).timestamp()
+        os.utime(plain / f"_delta_log/{id:020}.json", (committed, committed))
+    DeltaTable(plain).create_checkpoint()
+    return plain
+
+
+@pytest.mark.parametrize(
+    ("time", "ids"),
+    [
+        ("2024-06-01", [0, 1, 2, 3]),
+        ("2025-01-02T00:00:00Z", [1, 2, 3]),
+        ("2025-01-02 00:00:00.001", [2, 3]),
+        ("2025-01-04T05:30:00+05:30", [3]),
+    ],
+)
+def test_a_starting_timestamp_finds_the_first_commit_since(job, daily, time, ids):
+    job.read(source(daily, startingTimestamp=time)).run()
+    assert job.ids() == ids
+
+
+def test_a_version_or_time_after_the_last_commit_is_refused(job, other, daily):
+    other.spec["tables"] = [{"name": "late"} | source(daily, versionAsOf=4)]
+    other.select("SELECT id FROM events JOIN late USING (id)")
+    errors = {
+        "startingVersion": job.read(source(daily, startingVersion=5)).error(2),
+        "startingTimestamp": job.read(source(daily, startingTimestamp="2025-02-01")).error(2),
+        "versionAsOf": other.error(2),
+    }
+    for option, error in errors.items():
+        assert f"`{option}` is after the last commit" in error and "version 3" in error
+    job.read(source(daily, startingTimestamp="2025-01-04")).run()
+    assert job.ids() == [3]
 
 
 def test_mapped_columns_and_deletion_vectors_are_read(job, other, plain):

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use delta_kernel::history_manager::{HistoryCommitType, first_version_after};
 use rillway_core::source::{Backlog, Limit, Offset, Position, Range, SourceCoordinator};
 use rillway_core::{Error, Result};
 
@@ -101,21 +100,11 @@ impl Reading {
             Start::Snapshot => latest,
             Start::Latest => latest + 1,
             Start::Version(version) if version <= latest + 1 => version,
-            Start::Version(version) => {
-                return Err(Error::invalid(format_args!(
-                    "`startingVersion` is {version}, and `{}` ends at version {latest}. Lower it.",
-                    self.log.root
-                )));
-            }
-            Start::Millis(millis) => {
-                let found = first_version_after(
-                    &snapshot,
-                    self.log.engine()?.as_ref(),
-                    millis,
-                    HistoryCommitType::Published,
-                );
-                found.map_err(self.log.failed("find `startingTimestamp` in"))?.version
-            }
+            Start::Version(_) => return Err(self.log.ends_before("startingVersion", latest)),
+            Start::Millis(millis) => self
+                .log
+                .first_version_since(&snapshot, millis)?
+                .ok_or_else(|| self.log.ends_before("startingTimestamp", latest))?,
         };
         Ok(Place { table_id, version, index: 0, is_snapshot: matches!(self.start, Start::Snapshot) })
     }

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use delta_kernel::commit_range::{CommitRange, DeltaAction};
 use delta_kernel::engine::to_json_bytes;
+use delta_kernel::history_manager::error::LogHistoryError::TimestampOutOfRange;
+use delta_kernel::history_manager::{HistoryCommitType, first_version_after};
 use delta_kernel::{Engine, FilteredEngineData, KernelError, KernelResult, Snapshot, SnapshotRef};
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use delta_kernel_default_engine::executor::TaskExecutor;
@@ -115,6 +117,13 @@ impl Log {
         Error::bad_data(format_args!("cannot read the Delta table `{}`: {problem}", self.root))
     }
 
+    pub fn ends_before(&self, option: &str, latest: u64) -> Error {
+        Error::invalid(format_args!(
+            "`{option}` is after the last commit of `{}`, which ends at version {latest}. Set an earlier one.",
+            self.root
+        ))
+    }
+
     /// The kernel takes a local folder that is not there for a mistake.
     pub fn missing_folder(&self) -> Option<PathBuf> {
         let folder = self.url.to_file_path().ok().filter(|_| self.url.scheme() == "file")?;
@@ -171,8 +180,15 @@ impl Log {
             .map_err(self.failed("read"))
     }
 
-    pub fn at_or_latest(&self, version: Option<u64>) -> Result<SnapshotRef> {
-        version.map_or_else(|| self.require_latest(), |version| self.at(version))
+    /// None if the last commit is older.
+    pub fn first_version_since(&self, latest: &Snapshot, millis: i64) -> Result<Option<u64>> {
+        let found =
+            first_version_after(latest, self.engine()?.as_ref(), millis, HistoryCommitType::Published);
+        match found.map_err(plain) {
+            Ok(commit) => Ok(Some(commit.version)),
+            Err(KernelError::LogHistory(error)) if matches!(*error, TimestampOutOfRange { .. }) => Ok(None),
+            Err(error) => Err(self.failed("search the history of")(error)),
+        }
     }
 
     /// Oldest first, and in the same order each time.

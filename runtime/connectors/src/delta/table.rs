@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
+use delta_kernel::SnapshotRef;
 use rillway_core::Result;
 use rillway_core::table::Table;
 
@@ -39,11 +40,20 @@ pub fn table(config: SourceConfig) -> Result<Arc<dyn Table>> {
 pub async fn find_schema(config: &SourceConfig<'_>) -> Result<SchemaRef> {
     let (log, version) =
         (Log::new(&config.options, config.places)?, config.options.integer(VERSION, 0..=u64::MAX)?);
-    let snapshot = log.off_runtime(move |log| log.at_or_latest(version)).await?;
+    let snapshot = log.off_runtime(move |log| snapshot_at(log, version)).await?;
     let fields = to_arrow(&snapshot.schema()).and_then(|schema| {
         our_fields(schema.fields()).map_err(|problem| format!("it {problem}. Write a `schema` without it."))
     });
     Ok(Arc::new(Schema::new(fields.map_err(|problem| log.misfit(problem))?)))
+}
+
+fn snapshot_at(log: &Log, version: Option<u64>) -> Result<SnapshotRef> {
+    let latest = log.require_latest()?;
+    match version {
+        Some(version) if version > latest.version() => Err(log.ends_before(VERSION, latest.version())),
+        Some(version) if version < latest.version() => log.at(version),
+        _ => Ok(latest),
+    }
 }
 
 #[async_trait]
@@ -55,7 +65,7 @@ impl Table for DeltaTable {
     async fn load(&self) -> Result<Vec<RecordBatch>> {
         let Self { log: shared, version, subject, schema } = self.clone();
         let read = move |log: &Log| {
-            let snapshot = log.at_or_latest(version)?;
+            let snapshot = snapshot_at(log, version)?;
             let (mut scanner, mut rows) = (Scanner::new(shared, &snapshot, schema)?, Loaded::new(&subject));
             scanner.begin(log.files(snapshot)?);
             while let Some(batch) = scanner.next()? {
