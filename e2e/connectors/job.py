@@ -61,12 +61,19 @@ class Job:
     def add_ids(self, ids):
         self.add({"id": id} for id in ids)
 
-    def _command(self, *changes):
+    def _save(self, *changes):
         spec = self.spec.copy()
         for change in changes:
             spec |= change
         (self.folder / "query.yaml").write_text(json.dumps(manifest("test", spec)))
-        return [self.program, "run", "query.yaml", "--progress", "progress"]
+        return "query.yaml"
+
+    def _command(self, *changes):
+        return [self.program, "run", self._save(*changes), "--progress", "progress"]
+
+    def plan(self):
+        command = [self.program, "plan", self._save(), "--output", "json"]
+        return json.loads(run_to_end(command, self.folder, self.env, 0).stdout)
 
     def run(self, status=0):
         """Returns what it logged."""

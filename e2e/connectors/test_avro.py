@@ -142,6 +142,25 @@ def test_keys_and_values_are_written_and_registered(job, kafka, topic, registry)
     assert "compatible" in job.select("SELECT id FROM events").error(1)
 
 
+def test_subjects_may_have_other_names(job, other, kafka, topic, registry):
+    subjects = {"schemaRegistry.keySubject": "ids", "schemaRegistry.valueSubject": "payments"}
+    options = kafka.options(topic=topic, valueFormat="avro", keyFormat="avro", keyColumn="id")
+    job.add_ids([1])
+    job.write("kafka", **options, **registry.options, **subjects).run()
+    assert set(registry.subjects) == {"ids", "payments"}
+    other.read(source(kafka, topic, registry, **subjects)).run()
+    assert other.rows() == [{"id": 1}]
+
+
+def test_a_big_decimal_is_read_as_text(job, kafka, topic):
+    """The library lacks it: its bytes hold the unscaled number's bytes, and then the scale."""
+    value = encode("bytes", encode("bytes", (-1234).to_bytes(2, signed=True)) + encode("int", 2))
+    kafka.produce(topic, [{"value": value}])
+    schema = json.dumps(record(("amount", {"type": "bytes", "logicalType": "big-decimal"})))
+    job.read(kafka.source(topic, None, valueFormat="avro", avroSchema=schema)).run()
+    assert job.rows() == [{"amount": "-12.34"}]
+
+
 def test_a_given_schema_is_looked_up_and_kept_to(job, kafka, topic, registry):
     options = kafka.options(topic=topic, valueFormat="avro", avroSchema=json.dumps(V2))
     job.write("kafka", **options, **registry.options, **{"schemaRegistry.autoRegister": False})

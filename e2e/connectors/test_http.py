@@ -1,4 +1,5 @@
 import json
+import threading
 from collections import Counter
 
 import pytest
@@ -50,6 +51,24 @@ def test_it_retries_and_waits_as_it_is_asked(job, receiver):
         ("Bearer a b", "application/json")
     }
     assert len({h["idempotency-key"] for h in headers}) == 1
+
+
+def test_a_request_that_gets_no_answer_in_time_is_sent_again(job, receiver):
+    unanswered, done = [], threading.Event()
+
+    def serve(request):
+        if unanswered:
+            return receiver.serve(request)
+        unanswered.append(request.headers["idempotency-key"])
+        # Then it refuses for good, well before the default timeout.
+        if not done.wait(15):
+            request.reply(400)
+
+    job.add_ids([1])
+    with web.serving(serve) as url:
+        job.write("http", url=url, requestTimeout="500ms").run()
+        done.set()
+    assert receiver.ids() == [1] and list(receiver.bodies) == unanswered
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,10 @@ ACCEPTED = {
         },
     ),
     "scram": ("SASL", SCRAM | {"sasl.password": f"{USER}-secret"}),
+    "scram-256": (
+        "SASL",
+        SCRAM | {"sasl.mechanism": "SCRAM-SHA-256", "sasl.password": f"{USER}-secret"},
+    ),
 }
 REFUSED = {
     "password": ("SASL", SCRAM | {"sasl.password": "mistaken"}, 1, "were refused"),

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from datetime import UTC, datetime
+from urllib.parse import parse_qsl
 
 import boto3
 import pytest
@@ -18,6 +19,10 @@ POLLING = {"minFetchPeriod": "20ms"}
 FAN_OUT = {"consumerMode": "efo", "consumerName": "tests"}
 EACH_WAY = pytest.mark.parametrize("way", [POLLING, FAN_OUT], ids=["polling", "fan-out"])
 KEYS = 8
+ROLE = "arn:aws:iam::123456789012:role/reader"
+ASSUMED = b"""<AssumeRoleResponse><AssumeRoleResult><Credentials>
+<AccessKeyId>right</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>
+<Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>"""
 
 
 def source(url, schema="id INT", **more):
@@ -52,7 +57,7 @@ def test_motos_stream_is_read_once_through_kills(job, tmp_path):
             records = [{"PartitionKey": str(id), "Data": json.dumps({"id": id})} for id in ids]
             client.put_records(StreamName=NAME, Records=records)
 
-        role = {"roleArn": "arn:aws:iam::123456789012:role/reader", "stsEndpoint": url}
+        role = {"roleArn": ROLE, "stsEndpoint": url}
         ids = job.read(source(url, minFetchPeriod="50ms", **role)).through_kills(send)
     assert job.ids() == ids
 
@@ -141,6 +146,44 @@ def test_what_has_expired_fails_the_query_unless_it_may_be_lost(job, stream):
     assert f"`{gone.id}` of stream `{NAME}` has expired" in job.error(1)
     job.read(source(stream.url, failOnDataLoss=False, **POLLING)).run()
     assert job.ids() == list(range(10))
+
+
+def test_a_role_is_assumed_with_the_given_keys_and_names(job, stream):
+    asked = []
+
+    def assume(request):
+        asked.append((request.headers["x-amz-security-token"], parse_qsl(request.body.decode())))
+        request.begin(200, content_length=len(ASSUMED))
+        request.wfile.write(ASSUMED)
+
+    keys = {"awsAccessKey": "unknown-to-kinesis", "awsSessionToken": "a+b/c="}
+    names = {"roleArn": ROLE, "roleExternalId": "a&b=c", "roleSessionName": "nightly"}
+    put(stream, range(3))
+    with web.serving(assume) as url:
+        job.read(source(stream.url, stsEndpoint=url, **keys, **names, **POLLING)).run()
+    assert job.ids() == [0, 1, 2]
+    token, form = asked[0]
+    assert token == "a+b/c="
+    assert {("RoleArn", ROLE), ("ExternalId", "a&b=c"), ("RoleSessionName", "nightly")} <= set(form)
+
+
+def test_polling_keeps_to_its_limits(job, stream):
+    for id in range(6):
+        stream.put("one shard", json.dumps({"id": id}).ljust(100).encode())
+    limits = {"maxRecordsPerFetch": 1, "maxFetchRate": 0.001, "maxFetchDuration": "100ms"}
+    job.read(source(stream.url, **limits, **POLLING)).run()
+    assert job.ids() == list(range(6))
+    times, sizes = zip(*stream.fetches, strict=True)
+    assert set(sizes) == {1}
+    assert times[-1] - times[0] > 400 / (0.001 * 2**20)
+    assert sum(event["numInputRows"] > 0 for event in job.progress()) > 1
+
+
+@pytest.mark.parametrize(("shards_per_task", "tasks"), [(None, 1), (2, 2), (1, 3)])
+def test_the_open_shards_decide_how_many_tasks_read(job, stream, shards_per_task, tasks):
+    stream.split(stream.open()[0])
+    job.read(source(stream.url, maxPartitions=None, shardsPerTask=shards_per_task))
+    assert [stage["tasks"] for stage in job.plan()["stages"]] == [tasks]
 
 
 def test_mistakes_are_named(job, stream):

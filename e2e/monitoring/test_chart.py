@@ -41,6 +41,23 @@ def test_the_alerts_read_metrics_that_a_driver_has(launch):
     wait.until(f"{names}", lambda: names <= set(re.findall(r"(?m)^\w+", launch.get("/metrics"))))
 
 
+def test_the_operators_pods_take_labels_annotations_and_a_placement():
+    own = {"podLabels": {"team": "a"}, "podAnnotations": {"note": "yes: no\n{{ text }}"}}
+    placement = {
+        "imagePullSecrets": [{"name": "registry"}],
+        "priorityClassName": "high",
+        "nodeSelector": {"pool": "true"},
+        "tolerations": [{"key": "spot", "operator": "Exists"}],
+        "affinity": {"podAntiAffinity": {}},
+    }
+    deployment = render(own | placement)["Deployment", "rillway-operator"]["spec"]
+    metadata, spec = deployment["template"]["metadata"], deployment["template"]["spec"]
+    labels = deployment["selector"]["matchLabels"] | own["podLabels"]
+    assert labels.items() <= metadata["labels"].items()
+    assert metadata["annotations"] == own["podAnnotations"]
+    assert {name: spec[name] for name in placement} == placement
+
+
 def test_monitoring_is_rendered_only_on_demand_and_selects_the_pods():
     plain = render({})
     assert not {"PodMonitor", "PrometheusRule", "ConfigMap"} & {kind for kind, _ in plain}

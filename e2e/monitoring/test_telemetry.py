@@ -2,6 +2,7 @@ import json
 import os
 import re
 import socket
+from datetime import UTC, datetime
 
 import pytest
 
@@ -166,8 +167,8 @@ def test_the_watermarks_delay_grows_while_no_input_comes(launch):
     sql = "SELECT count(*) FROM ticks GROUP BY window(time, '1 minute')"
     launch.local(sources=[source], sql=sql, sink={"format": "noop"})
 
-    def gauge():
-        found = re.search(r"^rillway_watermark_delay_seconds.* (.+)$", launch.get("/metrics"), re.M)
+    def gauge(name="rillway_watermark_delay_seconds"):
+        found = re.search(rf"^{name}.* (.+)$", launch.get("/metrics"), re.M)
         return found and float(found[1])
 
     def plotted():
@@ -177,6 +178,7 @@ def test_the_watermarks_delay_grows_while_no_input_comes(launch):
     first = wait.until("a delay", gauge)
     wait.until("two quiet samples that differ", lambda: len(plotted() - {None}) > 1)
     assert gauge() > first + 1
+    assert gauge("rillway_watermark_seconds") == datetime(2020, 1, 1, tzinfo=UTC).timestamp() - 1
 
 
 def drivers_queries():

@@ -117,10 +117,11 @@ def running(folder, certificates):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": certificates / "ca.crt",
         "listener.name.mutual.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
         f"{sasl}.plain.sasl.jaas.config": (
             f'{module}.plain.PlainLoginModule required user_{USER}="{escaped}";'
         ),
+        f"{sasl}.scram-sha-256.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",
         f"{sasl}.scram-sha-512.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",
         f"{sasl}.oauthbearer.sasl.jaas.config": (
             f"{module}.oauthbearer.OAuthBearerLoginModule required"
@@ -133,7 +134,8 @@ def running(folder, certificates):
         "broker.heartbeat.interval.ms": 500,
     }
     jvm = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-    scram = ["--add-scram", f"SCRAM-SHA-512=[name={USER},password={USER}-secret]"]
+    login = f"[name={USER},password={USER}-secret]"
+    scram = [f"--add-scram=SCRAM-SHA-{bits}={login}" for bits in (256, 512)]
     broker, jars = Broker(addresses["PLAINTEXT"]), Path(os.environ["RILLWAY_KAFKA_JARS"])
     command = broker.prepare(folder / "kafka", controller, jars, jvm, settings, scram)
     with Server(command, broker.address, folder / "kafka.log") as process:

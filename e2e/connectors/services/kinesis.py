@@ -48,15 +48,16 @@ class Shard:
             case "AT_TIMESTAMP":
                 return sum(r["ApproximateArrivalTimestamp"] < timestamp for r in self.records)
 
-    def page(self, place):
+    def page(self, place, limit=PAGE):
         """Its records, and whether they are the last."""
-        is_open, records = self.is_open, self.records[place : place + PAGE]
+        is_open, records = self.is_open, self.records[place : place + min(limit, PAGE)]
         return records, not is_open and place + len(records) == len(self.records)
 
 
 class Stream:
     def __init__(self):
         self.shards, self.consumers, self.retention_hours = {}, {}, 24
+        self.fetches = []
         self._numbers, self._calls = itertools.count(10**55, 3), itertools.count(1)
         self._lock = threading.Lock()
         self._add(range(2**127), [])
@@ -131,7 +132,7 @@ class Stream:
             "ShardIterator": f"{ShardId} {self._shard(ShardId).place(ShardIteratorType, *start)}"
         }
 
-    def GetRecords(self, ShardIterator, **_):
+    def GetRecords(self, ShardIterator, Limit=PAGE, **_):
         (id, place), call = ShardIterator.split(), next(self._calls)
         if call % 41 == 0:
             raise Refusal("ProvisionedThroughputExceededException", "Rate exceeded")
@@ -143,7 +144,9 @@ class Stream:
                 "NextShardIterator": ShardIterator,
                 "MillisBehindLatest": 600_000,
             }
-        records, is_last = self._shard(id).page(int(place))
+        records, is_last = self._shard(id).page(int(place), Limit)
+        if records:
+            self.fetches.append((time.monotonic(), len(records)))
         more = {} if is_last else {"NextShardIterator": f"{id} {int(place) + len(records)}"}
         return {"Records": records, "MillisBehindLatest": 0} | more
 

@@ -27,6 +27,8 @@ fn the_routes_show_a_running_query() {
     let metrics = run.get("/metrics").1;
     for (name, value) in [
         ("rillway_input_rows_total", " 3"),
+        ("rillway_malformed_records_total", " 1"),
+        ("rillway_output_rows_total", " 2"),
         ("rillway_state_rows", " 2"),
         ("rillway_batch_duration_seconds_count", " 1"),
     ] {
@@ -50,7 +52,11 @@ fn a_variables_value_reaches_no_log_status_progress_or_checkpoint() {
     run.wait_for_totals(json!({"a": 1}));
     project.add(&[json!({"n": "bad"})]);
     let status = run.wait_for_phase("BackingOff").to_string();
+    let metrics = run.get("/metrics").1;
+    let failures = metrics.lines().find(|line| line.starts_with("rillway_failures_total"));
+    assert!(failures.is_some_and(|line| !line.ends_with(" 0")), "{metrics}");
     let stored: Vec<u8> = project.checkpoint().into_values().flatten().collect();
+    assert!(!metrics.contains("hush"), "{metrics}");
     for text in [run.log(), status, run.get("/v1/progress").1, String::from_utf8_lossy(&stored).into_owned()]
     {
         assert!(text.contains("$(FOLDER)") && !text.contains("hush"), "{text}");

@@ -103,6 +103,18 @@ fn options_change_what_a_record_means() {
 }
 
 #[test]
+fn infinities_and_local_times_may_be_spelled_otherwise() {
+    let columns = schema(&[("a", Float64), ("b", Float32), ("c", types::timestamp_ntz())]);
+    let map = json!({
+        "positiveInf": "up", "negativeInf": "down", "timestampNTZFormat": "dd/MM/yyyy HH:mm",
+        "timeZone": "Asia/Tokyo",
+    });
+    let (rows, flaws) = read(&mut whole(&columns, map), "up,down,03/02/2025 04:05");
+    assert_eq!(rows, [r#"{"a":"Infinity","b":"-Infinity","c":"2025-02-03T04:05:00.000"}"#]);
+    assert_eq!(flaws, []);
+}
+
+#[test]
 fn ragged_records_are_malformed_only_if_every_column_is_read_but_are_always_counted() {
     let columns = schema(&[("a", Int32), ("b", Utf8), ("c", Utf8)]);
     let (text, map) = ("1,a\n2,b,c\n3,b,c,d\n", json!({"mode": "DROPMALFORMED"}));
@@ -180,6 +192,10 @@ fn rows_are_written_as_in_spark() {
     );
     assert_eq!(written(&texts, json!({})), [r#"x,"",,"a\"b""#, r##""#a",a\b,"a\\,\"b",#a"##]);
     assert_eq!(written(&texts, json!({"quoteAll": true, "escape": "\""}))[0], r#""x","","","a""b""#);
+    assert_eq!(written(&texts, json!({"escapeQuotes": false}))[0], r#"x,"",,a"b"#);
+    let local = batch(&schema(&[("a", types::timestamp_ntz())]), r#"{"a":"2025-02-03 04:05:00"}"#);
+    let map = json!({"timestampNTZFormat": "d.M.yyyy HH:mm", "timeZone": "Asia/Tokyo"});
+    assert_eq!(written(&local, map), ["3.2.2025 04:05"]);
     let others =
         schema(&[("a", Float64), ("b", types::timestamp()), ("c", types::array(Int32)), ("d", Date32)]);
     let others = batch(&others, r#"{"a":1e10,"b":"2025-01-01 10:00:00","c":[1,null],"d":"2025-02-03"}"#);
