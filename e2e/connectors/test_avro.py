@@ -148,7 +148,7 @@ def test_subjects_may_have_other_names(job, other, kafka, topic, registry):
     job.add_ids([1])
     job.write("kafka", **options, **registry.options, **subjects).run()
     assert set(registry.subjects) == {"ids", "payments"}
-    other.read(source(kafka, topic, registry, **subjects)).run()
+    other.read(source(kafka, topic, registry, **{"schemaRegistry.valueSubject": "payments"})).run()
     assert other.rows() == [{"id": 1}]
 
 
