@@ -27,6 +27,16 @@ def append(table, ids, **options):
     write_deltalake(table, rows, mode="append", **options)
 
 
+def commit_file(table, version):
+    return table / f"_delta_log/{version:020}.json"
+
+
+def require_feature(table, version, feature):
+    protocol = {"minReaderVersion": 3, "minWriterVersion": 7}
+    protocol |= {"readerFeatures": [feature], "writerFeatures": [feature]}
+    commit_file(table, version).write_text(json.dumps({"protocol": protocol}))
+
+
 @pytest.fixture
 def table(tmp_path):
     return tmp_path / "a table #1"
@@ -144,12 +154,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(job, other, plain, tmp_path)
     append(plain, [1])
     DeltaTable(plain).alter.add_constraint({"positive": "id > 0"})
     assert "checkConstraints" in job.write("delta", path=str(plain)).error(2)
-    protocol = {"minReaderVersion": 3, "minWriterVersion": 7}
-    protocol |= {
-        "readerFeatures": ["timeTravelBackwards"],
-        "writerFeatures": ["timeTravelBackwards"],
-    }
-    (plain / f"_delta_log/{2:020}.json").write_text(json.dumps({"protocol": protocol}))
+    require_feature(plain, 2, "timeTravelBackwards")
     assert "timeTravelBackwards" in other.read(source(plain)).error(2)
     DeltaTable.create(tmp_path / "strict", pa.schema([pa.field("id", pa.int32(), nullable=False)]))
     job.add([{}])
@@ -184,13 +189,22 @@ def test_a_starting_version_and_a_static_table(job, plain):
     assert sorted(job.rows(), key=len) == [{"id": 2}, {"id": 1, "part": "a/1 %"}]
 
 
+def test_a_pinned_version_is_read_though_a_later_one_cannot_be(job, plain):
+    append(plain, [1])
+    require_feature(plain, 1, "timeTravelBackwards")
+    job.spec["tables"] = [{"name": "early"} | source(plain, versionAsOf=0)]
+    job.add_ids([1, 2])
+    job.select("SELECT id FROM events JOIN early USING (id)").run()
+    assert job.ids() == [1]
+
+
 @pytest.fixture
 def daily(plain):
     """Its version n has the id n, and was committed as 2025-01-(n + 1) began."""
     for id in range(4):
         append(plain, [id])
         committed = datetime(2025, 1, id + 1, tzinfo=UTC).timestamp()
-        os.utime(plain / f"_delta_log/{id:020}.json", (committed, committed))
+        os.utime(commit_file(plain, id), (committed, committed))
     DeltaTable(plain).create_checkpoint()
     return plain
 
@@ -272,7 +286,7 @@ def test_mapped_columns_and_deletion_vectors_are_read(job, other, plain):
         },
     }
     lines = "\n".join(json.dumps({name: action}) for name, action in actions.items())
-    (plain / f"_delta_log/{0:020}.json").write_text(lines)
+    commit_file(plain, 0).write_text(lines)
     job.read(source(plain)).run()
     assert job.ids() == [0, 2, 4]
     assert "columnMapping" in other.write("delta", path=str(plain)).error(2)

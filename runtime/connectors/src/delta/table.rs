@@ -48,12 +48,12 @@ pub async fn find_schema(config: &SourceConfig<'_>) -> Result<SchemaRef> {
 }
 
 fn snapshot_at(log: &Log, version: Option<u64>) -> Result<SnapshotRef> {
-    let latest = log.require_latest()?;
-    match version {
-        Some(version) if version > latest.version() => Err(log.ends_before(VERSION, latest.version())),
-        Some(version) if version < latest.version() => log.at(version),
-        _ => Ok(latest),
-    }
+    let Some(version) = version else { return log.require_latest() };
+    // The latest version only explains a failure: it may be unreadable where this one is not.
+    log.at(version).or_else(|error| {
+        let latest = log.require_latest()?.version();
+        Err(if version > latest { log.ends_before(VERSION, latest) } else { error })
+    })
 }
 
 #[async_trait]
